@@ -1,0 +1,1 @@
+"""The `phaserec` command: parse, call, print."""

@@ -1,0 +1,49 @@
+"""The command group, and how its errors reach the user."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from phaserec.core.errors import InputError, PhaserecError
+from phaserec.core.progress import show_progress
+from phaserec_cli import learning, states, studies
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with show_progress():
+                return super().invoke(ctx)
+        except click.UsageError as error:
+            message, status = error.format_message(), 2
+        except PhaserecError as error:
+            message, status = str(error), 2 if isinstance(error, InputError) else 1
+        except MemoryError as error:
+            message, status = f"out of memory: {error}", 1
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            message, status = f"{error.filename or 'a system call failed'}: {error.strerror}", 1
+        click.echo(f"Error: {' '.join(message.splitlines())}", err=True)
+        sys.exit(status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="phaserec")
+def main() -> None:
+    """Many-body phase recognition with tensor networks.
+
+    Start with: phaserec run ising-qcnn
+    """
+    # Idle BLAS threads would spin on CPUs that a cluster has given to someone else.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[variable] = "1"
+
+
+for command in (*studies.COMMANDS, *states.COMMANDS, *learning.COMMANDS):
+    main.add_command(command)

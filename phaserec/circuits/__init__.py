@@ -1,0 +1,1 @@
+"""Gates, architectures and noise."""

@@ -1,0 +1,30 @@
+"""The structure of a classifying circuit. Its numbers travel apart from it, as arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """Two-qubit gates on wires 0 to `width - 1`, in the order applied, and a Z readout.
+
+    The decision is the readout bits, the first the most significant, modulo `classes`.
+    """
+
+    width: int
+    wires: tuple[tuple[int, int], ...]
+    readout: tuple[int, ...]
+    classes: int
+
+    def effects(self, flip: float = 0.0) -> np.ndarray:
+        """Return the Pauli coefficients (class, one leg for each readout wire) of the measurement.
+
+        Each bit is misread with probability `flip`.
+        """
+        one_bit = np.array([[1, 0, 0, 1 - 2 * flip], [1, 0, 0, 2 * flip - 1]]) / 2
+        outcomes = np.ones((1, 1))
+        for _ in self.readout:
+            outcomes = np.kron(outcomes, one_bit)
+        effects = [outcomes[decision :: self.classes].sum(0) for decision in range(self.classes)]
+        return np.reshape(effects, (self.classes, *[4] * len(self.readout)))

@@ -1,0 +1,91 @@
+"""States as pieces of a tensor network, with a Pauli leg `p0`, `p1`, ... for each site."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from phaserec.contraction.network import Legs
+from phaserec.contraction.pauli_train import PauliTrain, zero_padded
+from phaserec.states.mps import PAULI, Mps
+
+MEMBER = "member"
+_PAULIS = np.array(list(PAULI.values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A network whose value at `MEMBER = k` is Tr[rho_k P], and the states made of its members."""
+
+    legs: tuple[Legs, ...]
+    arrays: tuple[Any, ...]
+    states: np.ndarray  # their numbers in the pool
+    mixing: np.ndarray  # (state, member)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays)
+
+    def on_device(self) -> "Block":
+        """Copy the arrays to JAX once, rather than at every step."""
+        with jax.enable_x64():
+            return Block(self.legs, jax.device_put(self.arrays), self.states, self.mixing)
+
+
+def train_block(train: PauliTrain, states: np.ndarray, mixing: np.ndarray) -> Block:
+    left, right = len(train.left), len(train.right)
+    legs = [
+        *((f"l{n}", f"p{n}", f"l{n + 1}") for n in range(left)),
+        *((f"r{n}", f"p{left + right - 1 - n}", f"r{n + 1}") for n in range(right)),
+        (MEMBER, f"l{left}", f"r{right}"),
+    ]
+    arrays = [*train.left, *train.right, train.centre]
+    for edge in (0, left):
+        legs[edge], arrays[edge] = legs[edge][1:], arrays[edge][0]
+    return Block(tuple(legs), tuple(arrays), states, mixing)
+
+
+def ket_block(state: Mps, index: int) -> Block:
+    """Return one state exactly, as its ket and bra, padded so that similar states share code."""
+    sites, bond = state.sites, rounded_size(max(state.bond_dims))
+    left, right = (1 if end == 1 else bond for end in (state.bond_dims[0], state.bond_dims[-1]))
+    bonds = [min(bond, left * 2**n, right * 2 ** (sites - n)) for n in range(sites + 1)]
+    if any(held > room for held, room in zip(state.bond_dims, bonds, strict=True)):
+        bonds = [left, *[bond] * (sites - 1), right]
+    legs: list[Legs] = [(MEMBER,)]
+    arrays = [np.ones(1)]
+    for n, tensor in enumerate(state.tensors):
+        ket = zero_padded(tensor, (bonds[n], 2, bonds[n + 1])).astype(complex)
+        for side, array in (("ket", ket), ("bra", ket.conj())):
+            ends = [f"{side}{k}" if 0 < k < sites else f"end{k}" for k in (n, n + 1)]
+            legs.append((ends[0], f"{side}_spin{n}", ends[1]))
+            arrays.append(array)
+        legs.append((f"p{n}", f"bra_spin{n}", f"ket_spin{n}"))
+        arrays.append(_PAULIS)
+    return Block(tuple(legs), tuple(arrays), np.array([index]), np.ones((1, 1)))
+
+
+def dense_block(states: np.ndarray) -> Block:
+    """Return small vectors or density matrices by all their Pauli expectations."""
+    densities = states[:, :, None] * states[:, None].conj() if states.ndim == 2 else states
+    sites = densities.shape[1].bit_length() - 1
+    values = densities[:, None]
+    for site in range(sites):
+        rest = 2 ** (sites - site - 1)
+        split = values.reshape(len(states), -1, 2, rest, 2, rest)
+        values = np.einsum("pts,kqsatb->kqpab", _PAULIS, split, optimize=True)
+    legs = (MEMBER, *(f"p{n}" for n in range(sites)))
+    table = values.real.reshape(len(states), *[4] * sites)
+    return Block((legs,), (table,), np.arange(len(states)), np.ones((len(states), 0)))
+
+
+def rounded_size(size: int) -> int:
+    """Round up to 4, 6, 8, 12, 16, 24, ...
+
+    >>> [rounded_size(size) for size in (1, 5, 8, 9, 13, 17)]
+    [4, 6, 8, 12, 16, 24]
+    """
+    power = 2 ** max(2, math.ceil(math.log2(size)))
+    return 3 * power // 4 if power > 4 and size <= 3 * power // 4 else power

@@ -1,0 +1,71 @@
+"""JAX in 64 bits, with compiled code shared between processes through the cache."""
+
+import functools
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import jax
+import jaxlib
+from jax.experimental import serialize_executable
+
+from phaserec.core.cache import cached_bytes
+from phaserec.core.resources import one_blas_thread
+from phaserec.core.seeds import digest
+
+# The time is spent in ready-made matrix products, so XLA's slower code generation gains nothing.
+# Do not switch off its fusion pass to save more: that silently skips transpositions.
+_CPU_OPTIONS = {"xla_cpu_use_fusion_emitters": False, "xla_llvm_disable_expensive_passes": True}
+
+
+@contextmanager
+def exact_arithmetic() -> Iterator[None]:
+    """Use 64 bits and one BLAS thread here, leaving the caller's own settings alone."""
+    with jax.enable_x64(), one_blas_thread():
+        yield
+
+
+class Compiled:
+    """Like `jax.jit`, for positional arguments, in 64 bits, and compiled once for all processes.
+
+    Code that is called only a few times compiles five times faster without `optimise`.
+    """
+
+    def __init__(self, function: Callable[..., Any], optimise: bool = True) -> None:
+        self.function, self.optimise = function, optimise
+        self._executables: dict[Any, Any] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        leaves, structure = jax.tree.flatten(arguments)
+        signature = (structure, *((leaf.shape, leaf.dtype) for leaf in leaves))
+        with jax.enable_x64():
+            if signature not in self._executables:
+                self._executables[signature] = self._compile(arguments)
+            return self._executables[signature](*arguments)
+
+    def _compile(self, arguments: tuple[Any, ...]) -> Any:
+        lowered = jax.jit(self.function).lower(*arguments)
+        if jax.default_backend() != "cpu":
+            return lowered.compile()
+        options = {**_CPU_OPTIONS, "xla_backend_optimization_level": int(self.optimise)}
+        # JAX's own cache is written in place, so a killed job could leave half an entry for good.
+        code = cached_bytes(
+            "compiled",
+            digest(lowered.as_text(), options, jaxlib.__version__, _processor()),
+            lambda: serialize_executable.serialize(lowered.compile(options))[0],
+        )
+        return serialize_executable.deserialize_and_load(
+            code, lowered.in_tree, lowered.out_tree, execution_devices=jax.devices()[:1]
+        )
+
+
+@functools.cache
+def _processor() -> list[str]:
+    """Tell apart the nodes of a cluster that cannot run one another's code."""
+    listing = Path("/proc/cpuinfo")
+    if not listing.exists():
+        return [platform.machine(), platform.node()]
+    first_core = listing.read_text().split("\n\n")[0].splitlines()
+    return [line for line in first_core if line.startswith(("model", "flags", "Features", "CPU p"))]

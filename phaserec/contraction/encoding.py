@@ -1,0 +1,91 @@
+"""The choice of blocks for a pool of states: one for all where they are alike, else one each."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from phaserec.contraction.blocks import Block, dense_block, ket_block, rounded_size, train_block
+from phaserec.contraction.pauli_train import pauli_train
+from phaserec.contraction.skeleton import find_skeleton
+from phaserec.core.resources import require_memory
+from phaserec.states.mps import Mps
+from phaserec.states.pools import DensePool, Pool
+
+# These give errors in a probability of about 3e-7 and 1e-3.
+FINE = 5e-7
+COARSE = 1e-3
+
+_DENSE_SITES = 5
+_SKELETON_MARGIN = 0.3
+_MAX_BOND = 1200
+# A train of bond R costs what kets of bond dimension chi do when R^2 is this times chi^3.
+_KET_COST = 18
+# Separate trains beyond this many bytes are left as kets, which are slower but small.
+_TRAIN_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Shared:
+    block: Block
+    probes: np.ndarray  # the states at which to check it against the exact contraction
+
+
+def shared_block(pool: Pool, tolerance: float) -> Shared | None:
+    """Return one block for the whole pool, if that is cheaper than one for each state."""
+    if pool.sites <= _DENSE_SITES:
+        return pool.memo("dense block", lambda: _dense(pool))
+    return pool.memo(("shared block", tolerance), lambda: _compressed(pool, tolerance))
+
+
+def exact_blocks(pool: Pool, indices: np.ndarray) -> Iterator[Block]:
+    return (ket_block(state, i) for i, state in zip(indices, pool.read(indices), strict=True))
+
+
+def training_blocks(pool: Pool, indices: np.ndarray, tolerance: float) -> list[Block]:
+    """Return blocks that cover these distinct states. A tolerance of zero keeps them exact."""
+    if tolerance and (shared := shared_block(pool, tolerance)):
+        return [shared.block]
+    blocks: list[Block] = []
+    held = 0
+    for index, state in zip(indices, pool.read(indices), strict=True):
+        block = _separate(state, index, tolerance if held < _TRAIN_BYTES else 0)
+        held += block.nbytes
+        expected = held + (len(indices) - len(blocks)) * 4 * state.nbytes
+        require_memory(expected, f"holding {len(indices)} training states", "use fewer samples")
+        blocks.append(block.on_device())
+    return blocks
+
+
+def _dense(pool: Pool) -> Shared:
+    if isinstance(pool, DensePool):
+        states = pool.array
+    else:
+        factors = (state.purification() for state in pool)
+        states = np.array([factor @ factor.conj().T for factor in factors])
+    return Shared(dense_block(states).on_device(), np.arange(0))
+
+
+def _compressed(pool: Pool, tolerance: float) -> Shared | None:
+    skeleton = find_skeleton(pool, tolerance * _SKELETON_MARGIN)
+    if skeleton is None:
+        return None
+    members = list(pool.read(skeleton.members))
+    bonds = np.array([max(state.bond_dims) for state in members], dtype=float)
+    # Of unlike states, a joint train is the direct sum of the separate ones, and costs more.
+    separate_cost = np.sum(_KET_COST * bonds**3) * pool.size / len(members)
+    train = pauli_train(members, tolerance, min(_MAX_BOND, int(math.sqrt(separate_cost / 2)) + 16))
+    if train is None:
+        return None
+    block = train_block(train, np.arange(pool.size), skeleton.mixing)
+    return Shared(block.on_device(), np.unique([skeleton.worst, skeleton.members[bonds.argmax()]]))
+
+
+def _separate(state: Mps, index: int, tolerance: float) -> Block:
+    limit = min(_MAX_BOND // 4, int(math.sqrt(_KET_COST * max(state.bond_dims) ** 3)))
+    train = pauli_train([state], tolerance, limit) if tolerance else None
+    if train is None:
+        return ket_block(state, index)
+    padded = train.padded(rounded_size(max(train.bond, 16)))
+    return train_block(padded, np.array([index]), np.ones((1, 1)))

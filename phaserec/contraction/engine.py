@@ -1,0 +1,182 @@
+"""A circuit on blocks of states: probabilities, and the gradient of a loss.
+
+A gate is a real 16 x 16 matrix acting on Pauli expectations, so noise is one more factor in it,
+and dropping a qubit is choosing its identity component.
+"""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from phaserec.circuits.circuit import Circuit
+from phaserec.contraction.blocks import MEMBER, Block, train_block
+from phaserec.contraction.compiling import Compiled
+from phaserec.contraction.encoding import FINE, exact_blocks, shared_block
+from phaserec.contraction.network import Legs, Network, Shapes, contract, plan
+from phaserec.contraction.pauli_train import PauliTrain
+from phaserec.core.errors import TooLargeError
+from phaserec.core.progress import track
+from phaserec.core.resources import allowed_cpus, require_memory
+from phaserec.states.pools import Pool
+
+ACCURACY = 1e-6
+# Fewer states than this are predicted one by one, with no truncation.
+_SHARED_FROM = 48
+_MAX_MULTIPLICATIONS = 1e12
+_TRACE = np.eye(4)[0]
+
+# Maps probabilities (state, class) and the weight of each state in each class to a number.
+Loss = Callable[[jax.Array, jax.Array], jax.Array]
+
+
+class Channel(NamedTuple):
+    """A circuit's numbers."""
+
+    transfers: Any  # (gate, out, in)
+    effects: Any  # (class, a Pauli leg for each readout wire)
+
+
+def probabilities(
+    circuit: Circuit, channel: Channel, pool: Pool, indices: np.ndarray
+) -> np.ndarray:
+    """Return p (state, class) for these states of a pool as wide as the circuit."""
+    distinct, places = np.unique(indices, return_inverse=True)
+    if pool.size >= _SHARED_FROM or pool.representation != "mps":
+        require_feasible(circuit, pool, distinct[0])
+        shared = shared_block(pool, FINE)
+        if shared and truncation_error(circuit, channel, pool) <= ACCURACY:
+            return block_probabilities(circuit, channel, [shared.block])[indices]
+    blocks = track(exact_blocks(pool, distinct), "contracting", len(distinct))
+    return block_probabilities(circuit, channel, blocks)[places]
+
+
+def truncation_error(circuit: Circuit, channel: Channel, pool: Pool) -> float:
+    """Return how far the pool's shared block is from exact contraction, at its hardest states."""
+    shared = shared_block(pool, FINE)
+    if shared is None or not len(shared.probes):
+        return 0.0
+    kets = pool.memo("probes", lambda: list(exact_blocks(pool, shared.probes)))
+    truncated = block_probabilities(circuit, channel, [shared.block])[shared.probes]
+    return float(np.abs(truncated - block_probabilities(circuit, channel, kets)).max())
+
+
+def block_probabilities(circuit: Circuit, channel: Channel, blocks: Iterable[Block]) -> np.ndarray:
+    values = [
+        _function(circuit, *_shape(block), None)(channel, block.arrays, block.mixing)
+        for block in blocks
+    ]
+    return np.concatenate(values).clip(0, 1)
+
+
+def loss_and_gradient(
+    circuit: Circuit, channel: Channel, blocks: Sequence[Block], targets: np.ndarray, loss: Loss
+) -> tuple[float, np.ndarray]:
+    """Return the loss and its gradient in the transfer matrices.
+
+    `targets` (state of the pool, class) is zero at the states that are not trained on.
+    """
+
+    def evaluate(block: Block) -> tuple[np.ndarray, np.ndarray]:
+        function = _function(circuit, *_shape(block), loss)
+        value, gradient = function(channel, block.arrays, block.mixing, targets[block.states])
+        return np.asarray(value), np.asarray(gradient)
+
+    mapper: Any = _threads().map if len(blocks) > 1 else map
+    total, gradient = 0.0, np.zeros(np.shape(channel.transfers))
+    for value, part in mapper(evaluate, blocks):
+        total += float(value)
+        gradient += part
+    return total, gradient
+
+
+def require_feasible(circuit: Circuit, pool: Pool, index: int) -> None:
+    """Refuse a circuit that is out of reach for this state, before any state is encoded."""
+    if circuit.width > 24:
+        (block,) = exact_blocks(pool, np.array([index]))
+        _function(circuit, *_shape(block), None)
+
+
+def typical_step_bytes(circuit: Circuit) -> float:
+    """Return the memory of a gradient on a shared block as large as a critical family's."""
+    bond, middle = 16 * circuit.width, circuit.width // 2
+    halves = [
+        tuple(np.empty((min(4**n, bond), 4, min(4 ** (n + 1), bond))) for n in range(sites))
+        for sites in (middle, circuit.width - middle)
+    ]
+    centre = np.empty((32, halves[0][-1].shape[2], halves[1][-1].shape[2]))
+    block = train_block(PauliTrain(halves[0], centre, halves[1]), np.arange(0), np.zeros(0))
+    return 3 * block.nbytes + 16 * plan(_network(circuit, *_shape(block)[:2])).entries_written
+
+
+def _shape(block: Block) -> tuple[tuple[Legs, ...], Shapes, int]:
+    return block.legs, tuple(array.shape for array in block.arrays), block.arrays[-1].itemsize
+
+
+@functools.cache
+def _function(
+    circuit: Circuit,
+    legs: tuple[Legs, ...],
+    shapes: Shapes,
+    itemsize: int,
+    loss: Loss | None,
+) -> Compiled:
+    """Return the compiled probabilities or, given a loss, its value and gradient."""
+    network = _network(circuit, legs, shapes)
+    _require_affordable(circuit, network, itemsize, loss is not None)
+    traces = [_TRACE] * (circuit.width - len(circuit.readout))
+
+    def predict(channel: Channel, arrays: Sequence[jax.Array], mixing: jax.Array) -> jax.Array:
+        gates = jnp.unstack(channel.transfers.reshape(-1, 4, 4, 4, 4))
+        # The last class has what the others leave.
+        values = contract(network, [*gates, channel.effects[:-1], *traces, *arrays]).real
+        values = mixing @ values if mixing.size else values
+        return jnp.concatenate([values, 1 - values.sum(axis=1, keepdims=True)], axis=1)
+
+    if loss is None:
+        return Compiled(predict, optimise=False)
+
+    def step(channel: Channel, arrays: Any, mixing: jax.Array, targets: jax.Array) -> Any:
+        def objective(transfers: jax.Array) -> jax.Array:
+            return loss(predict(Channel(transfers, channel.effects), arrays, mixing), targets)
+
+        return jax.value_and_grad(objective)(channel.transfers)
+
+    return Compiled(step)
+
+
+def _network(circuit: Circuit, state_legs: tuple[Legs, ...], state_shapes: Shapes) -> Network:
+    """Return the gates, the effects, a trace for each unread wire, and then the states."""
+    current = [f"p{wire}" for wire in range(circuit.width)]
+    legs: list[Legs] = []
+    for gate, (first, second) in enumerate(circuit.wires):
+        legs.append((f"g{gate}a", f"g{gate}b", current[first], current[second]))
+        current[first], current[second] = legs[-1][:2]
+    legs.append(("class", *(current[wire] for wire in circuit.readout)))
+    legs += [(leg,) for wire, leg in enumerate(current) if wire not in circuit.readout]
+    shapes = [tuple(circuit.classes - 1 if x == "class" else 4 for x in each) for each in legs]
+    return Network((*legs, *state_legs), (*shapes, *state_shapes), (MEMBER, "class"))
+
+
+def _require_affordable(circuit: Circuit, network: Network, itemsize: int, gradient: bool) -> None:
+    cost = plan(network)
+    what = f"contracting a circuit on {circuit.width} sites"
+    advice = "lower the depth"
+    # A gradient keeps every intermediate tensor, and XLA keeps transposed copies of some.
+    entries = 2 * (cost.entries_written if gradient else cost.peak_entries)
+    require_memory(entries * itemsize, what, advice)
+    if cost.multiplications > _MAX_MULTIPLICATIONS:
+        raise TooLargeError(
+            f"{what} takes about {cost.multiplications:.0e} multiplications each time, and the "
+            f"limit is {_MAX_MULTIPLICATIONS:.0e}; {advice}"
+        )
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(int(os.environ.get("PJRT_NPROC") or allowed_cpus()))

@@ -1,0 +1,137 @@
+"""A tensor network's shape, cotengra's plan for it, and the plan's execution in JAX."""
+
+import functools
+import json
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from phaserec.core.cache import cached_bytes
+from phaserec.core.seeds import digest
+
+Legs = tuple[str, ...]
+Shapes = tuple[tuple[int, ...], ...]
+
+_SEARCH_VERSION = 1
+# Writing an entry takes about as long as this many multiplications.
+_WRITE_COST = 32
+# Searching is not worth it beyond this cost: no plan that it could find would be run.
+_HOPELESS = 1e19
+
+
+@dataclass(frozen=True)
+class Network:
+    inputs: tuple[Legs, ...]
+    shapes: Shapes
+    output: Legs
+
+
+@dataclass(frozen=True)
+class Plan:
+    path: list[list[int]]  # pairs of tensors; each product takes the next free number
+    multiplications: float
+    entries_written: float
+    peak_entries: float
+
+
+@functools.cache
+def plan(network: Network) -> Plan:
+    """Return a good order of contraction: always the same one, searched once and then cached."""
+    key = digest(network.inputs, network.shapes, network.output, _SEARCH_VERSION)
+    stored = cached_bytes("plans", key, lambda: json.dumps(vars(_search(network))).encode())
+    return Plan(**json.loads(stored))
+
+
+def contract(network: Network, arrays: Sequence[Any]) -> jax.Array:
+    """Contract arrays of the network's shapes. Each summed leg must join at least two of them."""
+    tensors = dict(enumerate(map(_Tensor, arrays, network.inputs)))
+    holders = Counter(leg for legs in (*network.inputs, network.output) for leg in legs)
+    for number, pair in enumerate(plan(network).path, start=len(tensors)):
+        small, large = sorted(map(tensors.pop, pair), key=lambda tensor: tensor.array.size)
+        shared = [leg for leg in large.legs if leg in small.legs]
+        batched = tuple(leg for leg in shared if holders[leg] > 2)
+        holders.subtract(batched)
+        tensors[number] = _multiply(
+            small, large, batched, tuple(x for x in shared if x not in batched)
+        )
+    (result,) = tensors.values()
+    return jnp.transpose(result.array, [result.legs.index(leg) for leg in network.output])
+
+
+class _Tensor(NamedTuple):
+    array: Any
+    legs: Legs
+
+    def sizes(self, legs: Legs) -> list[int]:
+        return [self.array.shape[self.legs.index(leg)] for leg in legs]
+
+    def as_matrices(self, batched: Legs, summed: Legs, free: Legs) -> tuple[jax.Array, int]:
+        """Return a stack of matrices and its summed axis, keeping the last leg last if possible."""
+        summed_last = self.legs[-1:] == summed[-1:]
+        groups = [batched] * bool(batched) + ([free, summed] if summed_last else [summed, free])
+        array = jnp.transpose(self.array, [self.legs.index(x) for legs in groups for x in legs])
+        shape = [math.prod(self.sizes(legs)) for legs in groups]
+        return array.reshape(shape), bool(batched) + summed_last
+
+
+def _multiply(first: _Tensor, second: _Tensor, batched: Legs, summed: Legs) -> _Tensor:
+    """Contract two tensors as plain matrices.
+
+    Given tensors of many legs, XLA copies both into its preferred order, which takes as long as
+    the product. Matrices it takes as they lie, and a copy that keeps the last leg is cheap.
+    """
+    operands = [
+        (tensor, tuple(leg for leg in tensor.legs if leg not in batched + summed))
+        for tensor in (first, second)
+    ]
+    (a, a_free), (b, b_free) = sorted(operands, key=lambda pair: pair[0].sizes(pair[1][-1:]))
+    (left, left_axis), (right, right_axis) = (
+        a.as_matrices(batched, summed, a_free),
+        b.as_matrices(batched, summed, b_free),
+    )
+    dtype, batch = jnp.result_type(left, right), [0] * bool(batched)
+    axes = (([left_axis], [right_axis]), (batch, batch))
+    product = jax.lax.dot_general(left.astype(dtype), right.astype(dtype), axes, "highest")
+    shape = a.sizes(batched + a_free) + b.sizes(b_free)
+    return _Tensor(product.reshape(shape), batched + a_free + b_free)
+
+
+def _search(network: Network) -> Plan:
+    """Search serially, seeded, for a number of trials set by the cost and never by the clock."""
+    import cotengra
+
+    sizes = {
+        leg: size
+        for legs, shape in zip(network.inputs, network.shapes, strict=True)
+        for leg, size in zip(legs, shape, strict=True)
+    }
+    symbol = {leg: cotengra.get_symbol(number) for number, leg in enumerate(sizes)}
+    problem = (
+        [[symbol[leg] for leg in legs] for legs in network.inputs],
+        [symbol[leg] for leg in network.output],
+        {symbol[leg]: size for leg, size in sizes.items()},
+    )
+
+    def cost(tree: Any) -> float:
+        return float(min(tree.combo_cost(_WRITE_COST), 10**300))
+
+    def trial(seed: int) -> Any:
+        repeats = max(8, min(128, 2**15 // len(network.inputs)))
+        greedy = cotengra.RandomGreedyOptimizer(max_repeats=repeats, seed=seed, parallel=False)
+        tree = greedy.search(*problem)
+        if cost(tree) > _HOPELESS:
+            return tree
+        return tree.subtree_reconfigure(minimize=f"combo-{_WRITE_COST}", seed=seed)
+
+    best, seed = trial(0), 1
+    while cost(best) < _HOPELESS and seed < min(16, math.sqrt(cost(best) / 2e6)):
+        best, seed = min(best, trial(seed), key=cost), seed + 1
+    costs = (best.total_flops(), best.total_write(), best.peak_size())
+    return Plan(
+        [list(pair) for pair in best.get_ssa_path()], *(float(min(c, 10**300)) for c in costs)
+    )

@@ -1,0 +1,47 @@
+"""A few states of a family whose density matrices span all the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from phaserec.states.pools import Pool
+
+_PROBES = 96
+# The probes must outnumber the skeleton, or they would fit it without testing it.
+MAX_SKELETON = 64
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    members: np.ndarray
+    mixing: np.ndarray  # (state, member): rho_s = sum_k mixing[s, k] rho_k
+    worst: int  # the state that is fitted least well
+
+
+def find_skeleton(pool: Pool, tolerance: float) -> Skeleton | None:
+    """Choose members by pivoted QR of the states' expectations of random product operators.
+
+    Return None if the states are too unlike one another.
+    """
+    if pool.size > 4 * MAX_SKELETON:
+        spread = np.linspace(0, pool.size - 1, 2 * MAX_SKELETON).astype(int)
+        if find_skeleton(pool.select(spread), tolerance) is None:
+            return None
+    sketch = pool.memo("sketch", lambda: _sketch(pool))
+    triangle, pivots = scipy.linalg.qr(sketch.T, mode="r", pivoting=True)
+    rank = int((np.abs(np.diag(triangle)) > tolerance).sum())
+    if rank > MAX_SKELETON:
+        return None
+    mixing = np.empty((pool.size, rank))
+    mixing[pivots] = scipy.linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank]).T
+    return Skeleton(pivots[:rank], mixing, int(pivots[min(rank, pool.size - 1)]))
+
+
+def _sketch(pool: Pool) -> np.ndarray:
+    noise = np.random.default_rng(0).normal(size=(pool.sites, _PROBES, 2, 2))
+    # From nearly the identity, which tests short correlations, to far from it, for long ones.
+    factors = np.eye(2) + noise * np.geomspace(0.1, 0.7, _PROBES)[:, None, None]
+    values = np.array([state.product_expectations(factors) for state in pool])
+    values = values / np.sqrt(_PROBES * np.mean(np.abs(values) ** 2, axis=0))
+    return np.hstack([values.real, values.imag]) if np.iscomplexobj(values) else values

@@ -1,0 +1,1 @@
+"""Errors, seeds, resources, atomic files and the cache: nothing about physics."""

@@ -1,0 +1,68 @@
+"""Where the cache is, and its small checksummed entries. An unreadable entry is a miss."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import platformdirs
+
+from phaserec.core.errors import InputError, PhaserecError
+from phaserec.core.files import write_file
+
+CACHE_VARIABLE = "PHASEREC_CACHE"
+_CHECKSUM_BYTES = 32
+
+
+def cache_folder(fallback: Path | None = None) -> Path:
+    """Return $PHASEREC_CACHE or the user's cache; with an unwritable home, `fallback`.
+
+    Without a fallback, such a user gets a folder that lasts as long as the process.
+    """
+    if chosen := os.environ.get(CACHE_VARIABLE):
+        if not _writable(Path(chosen)):
+            raise InputError(f"{CACHE_VARIABLE} names {chosen}, which is not a writable folder")
+        return Path(chosen).absolute()
+    default = platformdirs.user_cache_path("phaserec")
+    if _writable(default):
+        return default
+    return fallback.absolute() if fallback else Path(_temporary_folder().name)
+
+
+@contextlib.contextmanager
+def cache_falling_back_to(fallback: Path) -> Iterator[Path]:
+    """Settle the cache's place for this block, and for the processes that it starts."""
+    before = os.environ.get(CACHE_VARIABLE, "")
+    folder = cache_folder(fallback)
+    os.environ[CACHE_VARIABLE] = str(folder)
+    try:
+        yield folder
+    finally:
+        os.environ[CACHE_VARIABLE] = before
+
+
+def cached_bytes(kind: str, key: str, compute: Callable[[], bytes]) -> bytes:
+    """Return the entry `key`, computing and storing it if it is absent or damaged."""
+    path = cache_folder() / kind / key
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[_CHECKSUM_BYTES:]).digest() == stored[:_CHECKSUM_BYTES]:
+            return stored[_CHECKSUM_BYTES:]
+    content = compute()
+    with contextlib.suppress(PhaserecError):  # an entry that cannot be kept only costs time
+        write_file(path, hashlib.sha256(content).digest() + content)
+    return content
+
+
+def _writable(folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder.is_dir() and os.access(folder, os.W_OK)
+
+
+@functools.cache
+def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="phaserec-")

@@ -1,0 +1,46 @@
+"""The one writer of files: each appears whole or not at all, with no locks."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from phaserec.core.errors import InputError, PhaserecError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, force: bool) -> Path:
+    """Refuse an output that could not be written, before any work is spent on it."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file")
+    if path.exists() and not force:
+        raise InputError(f"{path} already exists; use --force to replace it")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write {path}: {folder} is not a writable folder")
+    return path
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a private path to write, which replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    private = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield private
+        with private.open("rb") as file:
+            os.fsync(file.fileno())
+        private.replace(path)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise PhaserecError(f"cannot write {path}: {cause}") from error
+    finally:
+        private.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    with atomic_path(path) as private:
+        private.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -1,0 +1,1 @@
+"""Entropies, optimal measurements and generalisation bounds."""

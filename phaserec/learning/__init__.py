@@ -1,0 +1,1 @@
+"""Learners, embeddings, losses, optimisation and shots."""

@@ -1,0 +1,81 @@
+"""The baseline: measure every seen site in Z and threshold the number of flipped spins."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from phaserec.circuits.layouts import moved_window
+from phaserec.learning.base import Classifier, Prediction, Record
+from phaserec.learning.windows import WindowedLearner
+from phaserec.states.ensemble import Ensemble
+from phaserec.states.mps import Mps
+
+
+class Count(WindowedLearner):
+    """Gives each class a run of counts, with the thresholds of least single-shot training error."""
+
+    kind: ClassVar[str] = "count"
+    seconds_per_fit: ClassVar[float] = 0.002
+
+    def fit(self, train: Ensemble, seed: int) -> "CountClassifier":
+        train.require_classes()
+        seen = self.seen(train.sites, train.classes)
+        joint = train.class_distribution().T @ _count_laws(train, seen)
+        order = np.argsort(joint @ np.arange(len(seen) + 1) / joint.sum(axis=1), kind="stable")
+        return CountClassifier(order[_best_runs(joint[order])], train.classes, seen, train.sites)
+
+    def restore(self, record: Record) -> "CountClassifier":
+        stored = record.attributes
+        seen = range(stored["first_site"], stored["last_site"] + 1)
+        return CountClassifier(record["decision"], stored["outcomes"], seen, stored["sites"])
+
+
+@dataclass(eq=False)
+class CountClassifier(Classifier):
+    decision: np.ndarray  # the class of each count
+    classes: int
+    span: range
+    sites: int
+
+    def seen(self, sites: int) -> range:
+        return moved_window(self.span, self.sites, sites, len(self.span) == self.sites)
+
+    def predict(self, states: Ensemble) -> Prediction:
+        laws = _count_laws(states, self.seen(states.sites))
+        return Prediction((laws @ np.eye(self.classes)[self.decision]).clip(0, 1))
+
+    def record(self) -> Record:
+        place = {"sites": self.sites, "first_site": self.span[0], "last_site": self.span[-1]}
+        return Record(
+            {**place, "outcomes": self.classes}, {"decision": (("count",), self.decision)}
+        )
+
+
+def count_law(state: Mps) -> np.ndarray:
+    """Return the chance of each number of sites with Z = -1."""
+    environments = np.eye(state.bond_dims[0])[None]
+    for tensor in state.tensors:
+        up, down = (half.conj().T @ environments @ half for half in tensor.transpose(1, 0, 2))
+        environments = np.concatenate([up, np.zeros_like(up[:1])])
+        environments[1:] += down
+    return np.trace(environments, axis1=1, axis2=2).real
+
+
+def _count_laws(states: Ensemble, seen: range) -> np.ndarray:
+    pool = states.pool.window(seen)
+    return pool.memo("count laws", lambda: np.array([count_law(s) for s in pool]))[states.indices]
+
+
+def _best_runs(gains: np.ndarray) -> np.ndarray:
+    """Return the non-decreasing choice of a row for each column that has the largest sum."""
+    totals = np.zeros(gains.shape)
+    best = np.zeros(len(gains))
+    for count in range(gains.shape[1]):
+        totals[:, count] = best + gains[:, count]
+        best = np.maximum.accumulate(totals[:, count])
+    rows, last = [], len(gains) - 1
+    for column in totals.T[::-1]:
+        last = int(column[: last + 1].argmax())
+        rows.append(last)
+    return np.array(rows[::-1])

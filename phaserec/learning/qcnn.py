@@ -1,0 +1,203 @@
+"""The QCNN and the pooling-only tree."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import jax
+import numpy as np
+import pydantic
+
+from phaserec.circuits.circuit import Circuit
+from phaserec.circuits.gates import GENERAL, PARITY_PRESERVING, transfer_matrices, unitaries
+from phaserec.circuits.layouts import Layout, Sharing, pooling_layout
+from phaserec.contraction import engine
+from phaserec.contraction.compiling import Compiled, exact_arithmetic
+from phaserec.contraction.encoding import COARSE, FINE, training_blocks
+from phaserec.core.seeds import generator
+from phaserec.learning.base import Classifier, Learner, Prediction, Record
+from phaserec.learning.losses import LOSSES, LossName
+from phaserec.learning.optimise import Objective, Outcome, Training, minimise, pullback
+from phaserec.states.ensemble import Ensemble
+
+_transfers_of_gates = Compiled(transfer_matrices, optimise=False)
+
+
+class Qcnn(Learner, Training):
+    """Levels of two-qubit convolutions and poolings, read out in Z."""
+
+    kind: ClassVar[str] = "qcnn"
+    seconds_per_fit: ClassVar[float] = 5.0
+    keeps_models: ClassVar[bool] = True
+    convolves: ClassVar[bool] = True
+
+    depth: int | None = pydantic.Field(None, ge=1)
+    sharing: Sharing = "none"
+    parity: bool = False
+    loss: LossName = "log"
+    # Gates that start near the identity train far better than random ones.
+    spread: float = pydantic.Field(0.1, ge=0)
+
+    @property
+    def generators(self) -> tuple[str, ...]:
+        return PARITY_PRESERVING if self.parity else GENERAL
+
+    def layout(self, sites: int, classes: int) -> Layout:
+        return pooling_layout(sites, self.depth, classes, self.convolves)
+
+    def seen(self, sites: int, classes: int) -> range:
+        return self.layout(sites, classes).seen()
+
+    def peak_bytes(self, data: Ensemble, samples: int) -> float:
+        return engine.typical_step_bytes(self.layout(data.sites, data.classes).circuit)
+
+    def initial_angles(self, layout: Layout, seed: int, restart: int = 0) -> np.ndarray:
+        shape = (layout.slots(self.sharing).max() + 1, len(self.generators))
+        return generator(seed, "angles", restart).normal(scale=self.spread, size=shape)
+
+    def classifier(self, layout: Layout, angles: np.ndarray) -> "CircuitClassifier":
+        """Return the classifier that has these angles (slot, generator)."""
+        gates = _gate_functions(self.generators).gates(angles[layout.slots(self.sharing)])
+        return CircuitClassifier(self, layout, angles, np.asarray(gates), np.zeros(0))
+
+    def objective(self, train: Ensemble, tolerance: float = FINE) -> Objective:
+        """Return the function that gives the loss and its gradient at flattened angles."""
+        layout = self.layout(train.sites, train.classes)
+        circuit, slots = layout.circuit, layout.slots(self.sharing)
+        pool = train.pool.window(layout.seen())
+        targets = np.zeros((pool.size, train.classes))
+        np.add.at(targets, train.indices, train.class_distribution())
+        trained = np.flatnonzero(targets.any(axis=1))
+        with exact_arithmetic():
+            engine.require_feasible(circuit, pool, trained[0])
+            blocks = training_blocks(pool, trained, tolerance)
+        functions, effects = _gate_functions(self.generators), circuit.effects()
+
+        def loss_and_gradient(flat: np.ndarray, _evaluation: int = 0) -> tuple[float, np.ndarray]:
+            angles = flat.reshape(-1, len(self.generators))
+            channel = engine.Channel(functions.transfers(angles[slots]), effects)
+            loss, in_transfers = engine.loss_and_gradient(
+                circuit, channel, blocks, targets, LOSSES[self.loss]
+            )
+            gradient = np.zeros(angles.shape)
+            np.add.at(gradient, slots, np.asarray(functions.pullback(in_transfers, angles[slots])))
+            return loss, gradient.ravel()
+
+        return loss_and_gradient
+
+    def fit(self, train: Ensemble, seed: int) -> "CircuitClassifier":
+        """Do most steps on a coarse copy of the states, and the last ones on the accurate copy."""
+        train.require_classes()
+        layout = self.layout(train.sites, train.classes)
+        starts = [self.initial_angles(layout, seed, restart) for restart in range(self.restarts)]
+        with exact_arithmetic():
+            coarse = self.objective(train, COARSE)
+            warm_steps = self.steps * 9 // 10
+            warm_ups = [minimise(coarse, start.ravel(), self, warm_steps) for start in starts]
+            stages = [min(warm_ups, key=lambda outcome: outcome.loss)]
+            pool = train.pool.window(layout.seen())
+            for tolerance in (FINE, 0.0):
+                objective = self.objective(train, tolerance)
+                steps = self.steps - stages[0].steps
+                stages[1:] = [minimise(objective, stages[-1].parameters, self, steps)]
+                fitted = self._fitted(layout, stages)
+                error = engine.truncation_error(layout.circuit, fitted.channel, pool)
+                if error <= engine.ACCURACY:
+                    break
+        return fitted
+
+    def _fitted(self, layout: Layout, stages: list[Outcome]) -> "CircuitClassifier":
+        fitted = self.classifier(layout, stages[-1].parameters.reshape(-1, len(self.generators)))
+        fitted.losses = np.concatenate([stages[0].losses[:-1], stages[-1].losses])
+        fitted.converged = stages[-1].converged
+        return fitted
+
+    def restore(self, record: Record) -> "CircuitClassifier":
+        stored, wires = record.attributes, record["gate_wires"]
+        start = stored["first_site"]
+        circuit = Circuit(
+            stored["last_site"] + 1 - start,
+            tuple((first - start, second - start) for first, second in wires.tolist()),
+            tuple((record["readout_wires"] - start).tolist()),
+            stored["outcomes"],
+        )
+        layers = tuple(record["gate_layer"].tolist())
+        layout = Layout(
+            circuit, layers, stored["depth"], stored["sites"], start, bool(stored["full_depth"])
+        )
+        return CircuitClassifier(self, layout, record["angles"], record["gate"], record["loss"])
+
+
+class Tree(Qcnn):
+    """Poolings alone."""
+
+    kind: ClassVar[str] = "tree"
+    convolves: ClassVar[bool] = False
+
+
+@dataclass(eq=False)
+class CircuitClassifier(Classifier):
+    learner: Qcnn
+    layout: Layout
+    angles: np.ndarray  # (slot, generator)
+    gates: np.ndarray  # (gate, 4, 4)
+    losses: np.ndarray  # at the start of training, and after each step
+
+    @functools.cached_property
+    def channel(self) -> engine.Channel:
+        return engine.Channel(_transfers_of_gates(self.gates), self.layout.circuit.effects())
+
+    def seen(self, sites: int) -> range:
+        return self.layout.seen(sites)
+
+    def predict(self, states: Ensemble) -> Prediction:
+        pool = states.pool.window(self.seen(states.sites))
+        with exact_arithmetic():
+            circuit = self.layout.circuit
+            return Prediction(engine.probabilities(circuit, self.channel, pool, states.indices))
+
+    def faults(self) -> Iterator[str]:
+        if self.layout != self.learner.layout(self.layout.sites, self.layout.circuit.classes):
+            yield "its wires are not those of its settings"
+        elif (
+            not np.abs(self.learner.classifier(self.layout, self.angles).gates - self.gates).max()
+            < 1e-10
+        ):
+            yield "its gates are not those of its angles"
+
+    def record(self) -> Record:
+        layout, circuit = self.layout, self.layout.circuit
+        return Record(
+            {
+                "sites": layout.sites,
+                "depth": layout.depth,
+                "full_depth": layout.full_depth,
+                "first_site": layout.start,
+                "last_site": layout.seen()[-1],
+                "outcomes": circuit.classes,
+                "generators": " ".join(self.learner.generators),
+            },
+            {
+                "gate": (("gate", "row", "column"), self.gates),
+                "gate_wires": (("gate", "wire"), np.array(circuit.wires) + layout.start),
+                "readout_wires": (("readout",), np.array(circuit.readout) + layout.start),
+                "gate_layer": (("gate",), np.array(layout.layers)),
+                "gate_slot": (("gate",), layout.slots(self.learner.sharing)),
+                "angles": (("slot", "generator"), self.angles),
+                "loss": (("step",), self.losses),
+            },
+        )
+
+
+class _GateFunctions:
+    def __init__(self, generators: tuple[str, ...]) -> None:
+        def transfers(angles: jax.Array) -> jax.Array:
+            return transfer_matrices(unitaries(angles, generators))
+
+        self.gates = Compiled(lambda angles: unitaries(angles, generators), optimise=False)
+        self.transfers = Compiled(transfers)
+        self.pullback = pullback(transfers)
+
+
+_gate_functions = functools.cache(_GateFunctions)

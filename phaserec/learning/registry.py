@@ -1,0 +1,53 @@
+"""The one place that turns a `kind` into a class."""
+
+import importlib
+import inspect
+from typing import Any, TypeVar
+
+from phaserec.core.errors import InputError, unknown_name
+from phaserec.learning.base import Learner
+
+LearnerClass = TypeVar("LearnerClass", bound=type[Learner])
+
+# Named by import path, so that a study pays only for the libraries of the learners that it uses.
+_LEARNERS: dict[str, str | type[Learner]] = {
+    "qcnn": "phaserec.learning.qcnn:Qcnn",
+    "tree": "phaserec.learning.qcnn:Tree",
+    "count": "phaserec.learning.count:Count",
+}
+
+
+def register_learner(learner_class: LearnerClass) -> LearnerClass:
+    """Make a `Learner` subclass available under its `kind`. Works as a decorator."""
+    if not learner_class.kind or isinstance(_LEARNERS.get(learner_class.kind), str):
+        raise InputError(f"{learner_class.__name__} needs a kind that no built-in learner has")
+    _LEARNERS[learner_class.kind] = learner_class
+    return learner_class
+
+
+def learner_class(kind: str, allow_import: bool = True) -> type[Learner]:
+    """Return the class of a registered kind, or the one that "module:Class" names."""
+    target = (
+        kind if allow_import and ":" in kind else _LEARNERS.get(kind, _LEARNERS.get(kind.lower()))
+    )
+    if target is None:
+        raise unknown_name("learner", kind, _LEARNERS)
+    if not isinstance(target, str):
+        return target
+    module, _, name = target.partition(":")
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot import the learner {kind!r}: {error}") from error
+    if not (inspect.isclass(found) and issubclass(found, Learner)):
+        raise InputError(f"{kind} is not a subclass of phaserec.Learner")
+    return found
+
+
+def make_learner(kind: str, **settings: Any) -> Learner:
+    """Return a learner by kind, with these settings.
+
+    >>> make_learner("qcnn", depth=3).seen(sites=128, classes=2)
+    range(53, 75)
+    """
+    return learner_class(kind)(**settings)

@@ -1,0 +1,1 @@
+"""Hamiltonians, their phases and their ground states."""

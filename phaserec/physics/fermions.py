@@ -1,0 +1,114 @@
+"""Ground states of chains that the Jordan-Wigner map makes free.
+
+With a = c + c† and b = c† - c, the terms Z, X Z..Z X and Y Z..Z Y give H = -sum M_jk a_j b_k.
+For M = U s V^T the ground state has <a b> = U V^T and the energy -sum s.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from phaserec.core.resources import require_memory
+from phaserec.physics.gaussian_mps import gaussian_mps, schmidt_bases
+from phaserec.physics.hamiltonian import Boundary, GroundState, Hamiltonian, Term
+
+_ZERO_MODE = 1e-8
+_DEGENERATE = 1e-13
+
+
+@dataclass(frozen=True)
+class GaussianState:
+    correlations: np.ndarray
+    energy: float
+    parity: int
+
+
+def is_free(terms: tuple[Term, ...]) -> bool:
+    return all(re.fullmatch("Z|XZ*X|YZ*Y", term.paulis) for term in terms)
+
+
+def solve_free(hamiltonian: Hamiltonian, cutoff: float) -> GroundState:
+    state = gaussian_ground_state(hamiltonian)
+    bases = schmidt_bases(state.correlations, cutoff)
+    require_state_memory(bases.peak_bytes, hamiltonian.sites)
+    return GroundState(gaussian_mps(bases), state.energy, state.parity, bases.discarded_weight)
+
+
+def require_state_memory(needed: float, sites: int) -> None:
+    advice = "use fewer sites, an open chain or a larger cutoff"
+    require_memory(needed, f"the most entangled of these states of {sites} sites", advice)
+
+
+def gaussian_ground_state(hamiltonian: Hamiltonian) -> GaussianState:
+    """Return the lowest state of either parity.
+
+    Where the two are level to rounding, the parity is that of the field terms' own ground state.
+    """
+    field = _couplings(hamiltonian, "open", 1)[0, 0]
+    preferred = (-1) ** hamiltonian.sites if field < 0 else 1
+    lowest_states = _open_states if hamiltonian.boundary == "open" else _ring_states
+    (energy, first), (other_energy, second) = lowest_states(hamiltonian, preferred)
+    if other_energy < energy - _DEGENERATE * hamiltonian.scale():
+        return GaussianState(second[0] @ second[1], other_energy, -preferred)
+    return GaussianState(first[0] @ first[1], energy, preferred)
+
+
+def bulk_gap(hamiltonian: Hamiltonian) -> float:
+    """Return the infinite chain's least excitation energy, relative to its largest."""
+    phases = np.exp(1j * np.linspace(0, np.pi, 65))
+    energies = np.abs(sum(value * phases**below for below, value in _diagonals(hamiltonian)))
+    return float(energies.min() / max(energies.max(), np.finfo(float).tiny))
+
+
+def _diagonals(hamiltonian: Hamiltonian) -> list[tuple[int, float]]:
+    """Return the value on each diagonal of M, by its distance below the main one."""
+    signs = {"Z": (0, -1), "X": (1, 1), "Y": (-1, 1)}
+    return [
+        (side * (len(term.paulis) - 1), sign * term.strength(hamiltonian.point))
+        for term in hamiltonian.terms
+        for side, sign in [signs[term.paulis[0]]]
+    ]
+
+
+def _couplings(hamiltonian: Hamiltonian, boundary: Boundary, parity: int) -> np.ndarray:
+    sites = hamiltonian.sites
+    matrix, columns = np.zeros((sites, sites)), np.arange(sites)
+    wrap = -parity if boundary == "periodic" else 0
+    for below, value in _diagonals(hamiltonian):
+        rows = columns + below
+        matrix[rows % sites, columns] += np.where(rows == rows % sites, value, wrap * value)
+    return matrix
+
+
+_Factors = tuple[np.ndarray, np.ndarray]
+
+
+def _open_states(hamiltonian: Hamiltonian, preferred: int) -> list[tuple[float, _Factors]]:
+    matrix = _couplings(hamiltonian, "open", preferred)
+    u, values, vt = scipy.linalg.svd(matrix, check_finite=False)
+    zero = values <= _ZERO_MODE * values[0]
+    if zero.sum() > 1:
+        # Rounding would choose among the edge states, so pair them as closing the ring would.
+        closing = _couplings(hamiltonian, "periodic", preferred) - matrix
+        left, _, right = np.linalg.svd(u[:, zero].T @ closing @ vt[zero].T)
+        u[:, zero], vt[zero] = u[:, zero] @ left, right @ vt[zero]
+        values[zero] = np.einsum("ik,ij,kj->k", u[:, zero], matrix, vt[zero], optimize=True)
+    return [_in_sector(u, values, vt, parity) for parity in (preferred, -preferred)]
+
+
+def _ring_states(hamiltonian: Hamiltonian, preferred: int) -> list[tuple[float, _Factors]]:
+    return [
+        _in_sector(*scipy.linalg.svd(_couplings(hamiltonian, "periodic", parity)), parity)
+        for parity in (preferred, -preferred)
+    ]
+
+
+def _in_sector(
+    u: np.ndarray, values: np.ndarray, vt: np.ndarray, parity: int
+) -> tuple[float, _Factors]:
+    """Excite the lowest mode if the vacuum's parity, det(U V^T), is the wrong one."""
+    signs = np.ones(len(values))
+    signs[-1] = parity * np.linalg.slogdet(u)[0] * np.linalg.slogdet(vt)[0]
+    return -float(values @ signs), (u * signs, vt)

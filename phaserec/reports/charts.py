@@ -1,0 +1,124 @@
+"""A figure with its caption and its numbers, and the style that all figures share."""
+
+import io
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phaserec.core.cache import cache_folder
+
+if not os.access(Path.home(), os.W_OK):
+    os.environ.setdefault("MPLCONFIGDIR", str(cache_folder() / "matplotlib"))
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7F7F7F")
+MARKERS = "os^Dv<>P"
+GREY = "#555555"
+STYLE: Any = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    "errorbar.capsize": 2,
+    "text.parse_math": False,  # a user's $ is a dollar sign
+    "pdf.fonttype": 42,
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    caption: str
+    numbers: pd.DataFrame
+    images: dict[str, bytes]
+
+
+def chart(name: str, title: str, caption: str, figure: Figure, numbers: pd.DataFrame) -> Chart:
+    images = {}
+    for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=suffix, dpi=170, metadata=metadata)
+        figure.set_layout_engine("none")  # the first pass has placed everything
+        images[suffix] = buffer.getvalue()
+    return Chart(name, title, caption, numbers, images)
+
+
+def panels(count: int, height: float = 2.7, **sharing: Any) -> tuple[Figure, list[Axes]]:
+    columns = count if count <= 4 else 3 if count in (5, 6, 9) else 4
+    rows = math.ceil(count / columns)
+    width = {1: 6.0, 2: 8.4}.get(columns, 9.6)
+    figure = Figure(figsize=(width, height * rows + 0.5), layout="constrained")
+    grid = figure.subplots(rows, columns, squeeze=False, **sharing).ravel()
+    for unused in grid[count:]:
+        unused.remove()
+    return figure, list(grid[:count])
+
+
+def shared_legend(figure: Figure) -> None:
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            entries.setdefault(label, handle)
+    columns = min(
+        len(entries), max(1, int(figure.get_figwidth() * 11 / (6 + max(map(len, entries)))))
+    )
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+
+
+def style_of(number: int) -> dict[str, Any]:
+    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+
+
+def shades(count: int) -> np.ndarray:
+    """Return colours for the values of an ordered quantity."""
+    return mpl.colormaps["viridis"](np.linspace(0.85, 0, count))
+
+
+def draw_means(axes: Axes, x: Any, table: pd.DataFrame, column: str, **style: Any) -> None:
+    """Draw a summary's means with their intervals."""
+    mean = table[column].to_numpy()
+    reach = np.abs(table[[f"{column}_low", f"{column}_high"]].to_numpy().T - mean)
+    axes.errorbar(np.asarray(x), mean, np.nan_to_num(reach), elinewidth=0.8, **style)
+
+
+def count_axis(axes: Axes, counts: Sequence[float], label: str) -> None:
+    """Make x logarithmic, with plain numbers at the counts that were used."""
+    distinct = sorted(set(counts))
+    ticks = distinct[:: math.ceil(len(distinct) / 7)]
+    axes.set_xscale("log")
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlabel(label)
+
+
+def percent_axis(axes: Axes, label: str) -> None:
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.3g}%"))
+    axes.set_ylabel(label)
+    axes.grid(axis="y", alpha=0.25, linewidth=0.5)
+
+
+def shots_text(shots: float) -> str:
+    return (
+        "unlimited shots" if shots == math.inf else "1 shot" if shots == 1 else f"{shots:g} shots"
+    )
+
+
+def batches(items: Sequence[Any], size: int) -> list[tuple[str, Sequence[Any]]]:
+    """Cut what would crowd one figure into several, each with an ending for its name."""
+    groups = [items[first : first + size] for first in range(0, len(items), size)]
+    return [("" if len(groups) == 1 else f"-{n}", group) for n, group in enumerate(groups, start=1)]

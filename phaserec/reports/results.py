@@ -1,0 +1,90 @@
+"""A study's results in memory: what `results.h5` holds, and what a report is drawn from."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phaserec.reports.statistics import summarise
+from phaserec.states.ensemble import Ensemble
+
+ERRORS = ("train_error", "test_error", "risk")
+
+
+@dataclass(frozen=True)
+class Series:
+    """Every fit of one learner at one point of the sweep's further axes."""
+
+    learner: str
+    axes: dict[str, Any]
+    sees: str
+    settings: dict[str, Any]
+    states: Ensemble  # labels, weights and parameters only
+    test_states: Ensemble | None
+    # samples, repeat: (fit). train_count: (fit, state). probability, test_probability: (.., class)
+    fits: dict[str, np.ndarray]
+
+    @property
+    def label(self) -> str:
+        return series_label(self.learner, self.axes)
+
+    @property
+    def tested(self) -> tuple[Ensemble, np.ndarray]:
+        """The [test] states if there are any, else all the others, with their probabilities."""
+        if self.test_states is None:
+            return self.states, self.fits["probability"]
+        return self.test_states, self.fits["test_probability"]
+
+
+@dataclass(frozen=True)
+class Results:
+    title: str
+    description: str
+    study: str  # the study file
+    rows: pd.DataFrame
+    expected_rows: int
+    series: list[Series]
+
+    @property
+    def partial(self) -> bool:
+        return len(self.rows) < self.expected_rows
+
+    @property
+    def shortfall(self) -> str:
+        return f"It has {len(self.rows):,} of the study's {self.expected_rows:,} rows."
+
+    @property
+    def axes(self) -> list[str]:
+        return list(self.series[0].axes) if self.series else []
+
+    @property
+    def scored(self) -> tuple[str, str]:
+        """The column and name of the error to show: the test error, unless none was held out."""
+        held_out = self.rows["test_error"].notna().any()
+        return ("test_error", "test error") if held_out else ("risk", "risk")
+
+    def mean_errors(self) -> pd.DataFrame:
+        """Return the mean error, with a row for each learner and T and a column for each S."""
+        column, name = self.scored
+        keys = ["learner", *self.axes, "samples"]
+        table = self.summary.pivot_table(column, keys, "shots", sort=False)
+        return table.rename(columns="{:g}".format).rename_axis(columns=f"{name} at S =")
+
+    @functools.cached_property
+    def summary(self) -> pd.DataFrame:
+        """The mean of each error over the repeats, with its 95% bootstrap interval."""
+        return summarise(self.rows, ["learner", *self.axes, "samples", "shots"], ERRORS)
+
+
+def series_label(learner: str, axes: dict[str, Any]) -> str:
+    return ", ".join([learner, *(f"{axis} = {value}" for axis, value in axes.items())])
+
+
+def select(table: pd.DataFrame, series: Series) -> pd.DataFrame:
+    """Return the rows of a table that belong to this series."""
+    chosen = table["learner"] == series.learner
+    for axis, value in series.axes.items():
+        chosen &= table[axis] == value
+    return table[chosen]

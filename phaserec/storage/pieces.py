@@ -1,0 +1,54 @@
+"""The file that each task leaves for the merge."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from phaserec.states.ensemble import Ensemble
+from phaserec.storage import netcdf
+from phaserec.storage.datasets import read_outline, write_outline
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some fits of one setup."""
+
+    shots: np.ndarray
+    fits: dict[str, np.ndarray]  # as in `Series`, with `converged` and the classifier's metrics
+    scores: dict[str, np.ndarray]  # (fit, shots): the errors and the copies
+
+
+def save_piece(path: Path, piece: Piece, states: Ensemble, test_states: Ensemble | None) -> None:
+    with netcdf.create_file(path, "task") as file:
+        file.attrs["shots"] = piece.shots
+        for name, arrays in (("fits", piece.fits), ("scores", piece.scores)):
+            group = file.create_group(name, track_order=True)
+            for key, values in arrays.items():
+                group.create_dataset(key, data=values, fletcher32=True)
+        write_outlines(file, states, test_states)
+
+
+def load_piece(path: Path) -> Piece:
+    with netcdf.open_file(path, "task") as file:
+        return Piece(
+            file.attrs["shots"],
+            netcdf.read_arrays(file["fits"]),
+            netcdf.read_arrays(file["scores"]),
+        )
+
+
+def load_piece_outlines(path: Path) -> tuple[Ensemble, Ensemble | None]:
+    with netcdf.open_file(path, "task") as file:
+        return read_outlines(file)
+
+
+def write_outlines(group: h5py.Group, states: Ensemble, test_states: Ensemble | None) -> None:
+    write_outline(group.create_group("data", track_order=True), states)
+    if test_states is not None:
+        write_outline(group.create_group("test", track_order=True), test_states)
+
+
+def read_outlines(group: h5py.Group) -> tuple[Ensemble, Ensemble | None]:
+    return read_outline(group["data"]), read_outline(group["test"]) if "test" in group else None

@@ -1,0 +1,1 @@
+"""The public workflows, study files, and their local and SLURM execution."""

@@ -1,0 +1,141 @@
+"""Describing a file, and recomputing what it claims."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phaserec.circuits.layouts import describe_sites
+from phaserec.core.errors import FormatError
+from phaserec.core.files import PathLike
+from phaserec.core.progress import track
+from phaserec.core.resources import one_blas_thread
+from phaserec.physics.chain import Chain
+from phaserec.physics.models import MODELS
+from phaserec.states.ensemble import UNLABELLED, Ensemble
+from phaserec.states.mps import Mps
+from phaserec.storage import netcdf
+from phaserec.storage.datasets import StoredPool, load_dataset
+from phaserec.storage.models import load_model
+
+_ROUNDING = 1e-10
+
+
+def inspect(path: PathLike) -> dict[str, Any]:
+    """Return a summary of a dataset, model or results file, without reading its tensors."""
+    with netcdf.open_file(path) as file:
+        kind = netcdf.file_kind(file)
+        attributes = netcdf.read_attributes(file)
+        rows = len(file["row"]) if kind == "results" else None
+    summary = {name: attributes[name] for name in ("format", "format_version", "created")}
+    if kind == "dataset":
+        return summary | _describe_dataset(load_dataset(path))
+    if kind == "model":
+        return summary | _describe_model(Path(path), attributes)
+    return summary | {
+        "title": attributes.get("title"),
+        "rows": rows,
+        "expected_rows": attributes.get("expected_rows"),
+    }
+
+
+def verify(path: PathLike) -> str:
+    """Recompute what a file claims, and say what was checked. Raise `FormatError` if it is wrong."""
+    with netcdf.open_file(path) as file:
+        kind = netcdf.file_kind(file)
+    with one_blas_thread():
+        if kind == "dataset":
+            states = load_dataset(path)
+            faults, checked = _dataset_faults(states), f"{len(states)} states"
+        elif kind == "model":
+            faults, checked = load_model(path).classifier.faults(), "the model"
+        else:
+            from phaserec.studies.results import results_faults
+
+            faults, checked = results_faults(Path(path)), "the rows"
+        if found := list(faults):
+            more = f" (and {len(found) - 1} more faults)" if len(found) > 1 else ""
+            raise FormatError(f"{path} is wrong: {found[0]}{more}")
+    return f"{path}: {checked} verified"
+
+
+def _describe_dataset(states: Ensemble) -> dict[str, Any]:
+    counts = np.bincount(states.labels - UNLABELLED, minlength=states.classes + 1).tolist()
+    summary = {
+        **states.description,
+        "representation": states.pool.representation,
+        "sites": states.sites,
+        "states": len(states),
+        "classes": dict(zip(states.class_names, counts[1:], strict=True)),
+        "unlabelled": counts[0],
+        "parameters": {
+            name: {"min": float(values.min()), "max": float(values.max())}
+            for name, values in states.parameters.items()
+        },
+    }
+    if isinstance(states.pool, StoredPool):
+        summary["max_bond_dim"] = int(states.pool.bond_dims.max())
+    if "discarded_weight" in states.properties:
+        summary["max_discarded_weight"] = float(states.properties["discarded_weight"].max())
+    if "sector" in states.properties:
+        summary["sectors"] = np.unique(states.properties["sector"]).tolist()
+    return summary
+
+
+def _describe_model(path: Path, attributes: dict[str, Any]) -> dict[str, Any]:
+    model = load_model(path)
+    sites = model.training["sites"]
+    return {
+        "learner": model.learner.kind,
+        **model.learner.model_dump(exclude_none=True),
+        **{name: attributes[name] for name in ("depth",) if name in attributes},
+        "sites": sites,
+        "sees": describe_sites(model.classifier.seen(sites), sites),
+        "classes": list(model.class_names),
+        "training_states": len(model.training["states"]),
+        "converged": model.classifier.converged,
+    }
+
+
+def _dataset_faults(states: Ensemble) -> Iterator[str]:
+    if states.pool.representation != "mps":
+        return  # loading has checked that each is a state
+    chain = _chain_of(states)
+    if chain and states.description.get("hamiltonian") != chain.model.formula:
+        yield f"its Hamiltonian is not that of {chain.model.name}"
+    for index, state in enumerate(track(states, "verifying", len(states))):
+        if not abs((norm := state.norm()) - 1) <= (_ROUNDING if chain else 1e-6):
+            yield f"state {index} has the norm {norm:.12g}"
+        elif chain:
+            yield from (f"state {index} {fault}" for fault in _faults(chain, states, index, state))
+
+
+def _chain_of(states: Ensemble) -> Chain | None:
+    """Return the chain whose ground states these claim to be, if they do."""
+    claims = states.description
+    if (
+        "energy" not in states.properties
+        or claims.get("model") not in MODELS
+        or not states.pool.pure
+    ):
+        return None
+    return Chain(MODELS[claims["model"]], states.sites, claims["boundary"], claims["cutoff"])
+
+
+def _faults(chain: Chain, states: Ensemble, index: int, state: Mps) -> Iterator[str]:
+    point = {name: float(values[index]) for name, values in states.parameters.items()}
+    claimed = {name: values[index] for name, values in states.properties.items()}
+    hamiltonian = chain.hamiltonian(point)
+    # Truncating a bond raises the energy by about the lost weight times the local couplings.
+    allowed = hamiltonian.scale() * (_ROUNDING + 20 * claimed["discarded_weight"] / chain.sites)
+    if not abs((energy := hamiltonian.energy(state)) - claimed["energy"]) <= allowed:
+        yield f"has the energy {energy:.12g}, not {claimed['energy']:.12g}"
+    lowest, sector = chain.exact_ground_level(point)
+    if not abs(lowest - claimed["energy"]) <= _ROUNDING * hamiltonian.scale():
+        yield f"is not the ground state, whose energy is {lowest:.12g}"
+    parity = state.expectation(dict.fromkeys(range(chain.sites), "Z"))
+    if not abs(parity - claimed["sector"]) <= 1e-8 or sector != claimed["sector"]:
+        yield f"has the parity {parity:.6g}, claims {claimed['sector']} and should have {sector}"
+    if (label := chain.model.label(point)) != states.labels[index]:
+        yield f"has the label {states.labels[index]}, not {label}"

@@ -1,0 +1,107 @@
+"""Merging the tasks' pieces into results, and writing the report."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from phaserec.core.cache import cache_falling_back_to
+from phaserec.core.errors import PhaserecError
+from phaserec.core.files import PathLike, write_file
+from phaserec.reports.results import Results, Series, select
+from phaserec.storage.pieces import load_piece_outlines
+from phaserec.storage.results import load_results, save_results
+from phaserec.storage.tables import write_csv
+from phaserec.studies.folder import RunFolder
+from phaserec.studies.plan import Fit, Line, Plan
+
+
+def report(folder: PathLike) -> Results:
+    """Merge what is finished into `results.h5` and `results.csv`, and draw `report.html`."""
+    run = RunFolder(folder)
+    if (run.path / "results.h5").exists() and not run.work.exists():
+        results = load_results(run.path)  # a folder that was copied without its working files
+    else:
+        results = merge(run)
+    with cache_falling_back_to(run.work / "cache"):
+        from phaserec.reports.page import render
+
+        page, charts = render(results)
+    for chart in charts:
+        for suffix, content in chart.images.items():
+            write_file(run.path / "figures" / f"{chart.name}.{suffix}", content)
+        write_csv(run.path / "figures" / f"{chart.name}.csv", dict(chart.numbers.items()))
+    write_file(run.path / "report.html", page)
+    return results
+
+
+def merge(run: RunFolder) -> Results:
+    plan = run.plan()
+    merged = [found for line in plan.lines if (found := _merge_line(run, plan, line))]
+    if not merged:
+        raise PhaserecError(f"no task in {run.path} has finished yet; see phaserec status")
+    rows = pd.concat([table for table, _ in merged], ignore_index=True)
+    series = [series for _, series in merged]
+    results = Results(plan.title, plan.description, plan.text, rows, plan.rows, series)
+    save_results(results, run.path / "results.h5")
+    write_csv(run.path / "results.csv", dict(rows.items()))
+    return results
+
+
+def _merge_line(run: RunFolder, plan: Plan, line: Line) -> tuple[pd.DataFrame, Series] | None:
+    order = {fit: place for place, fit in enumerate(sorted(plan.fits))}
+    found = np.zeros(len(order), dtype=bool)
+    arrays: dict[str, np.ndarray] = {}
+    scores: dict[str, np.ndarray] = {}
+    for path, piece in run.pieces(line.setup):
+        if not np.isin(plan.shots, piece.shots).all():
+            continue
+        fits = map(Fit, piece.fits["samples"].tolist(), piece.fits["repeat"].tolist())
+        places = np.array([order.get(fit, -1) for fit in fits])
+        columns = np.searchsorted(piece.shots, plan.shots)
+        wanted = {name: values[:, columns] for name, values in piece.scores.items()}
+        for target, source in ((arrays, piece.fits), (scores, wanted)):
+            for name, values in source.items():
+                if name not in target:
+                    target[name] = np.zeros((len(order), *values.shape[1:]), values.dtype)
+                target[name][places[places >= 0]] = values[places >= 0]
+        found[places[places >= 0]], last = True, path
+    if not found.any():
+        return None
+    if not found.all():
+        arrays = {name: values[found] for name, values in arrays.items()}
+    each_row = {name: v.repeat(len(plan.shots)) for name, v in arrays.items() if v.ndim == 1}
+    rows = pd.DataFrame(
+        {
+            "learner": line.learner,
+            "samples": each_row.pop("samples"),
+            "shots": np.tile(plan.shots, found.sum()),
+            "repeat": each_row.pop("repeat"),
+            **line.axes,
+            **{name: values[found].ravel() for name, values in scores.items()},
+            "converged": each_row.pop("converged").astype(bool),
+            **each_row,
+        }
+    ).sort_values(["samples", "shots", "repeat"])
+    outlines = load_piece_outlines(last)
+    return rows, Series(line.learner, line.axes, line.sees, line.settings, *outlines, arrays)
+
+
+def results_faults(path: Path) -> Iterator[str]:
+    """Recompute each single-shot risk and training error from the stored probabilities."""
+    results = load_results(path)
+    for series in results.series:
+        rows = select(results.rows, series)
+        single = rows[rows["shots"] == 1]
+        states, counts = series.states, series.fits["train_count"]
+        errors = 1 - series.fits["probability"][:, np.arange(len(states)), states.labels]
+        expected = {
+            "risk": errors @ states.distribution(),
+            "train_error": (errors * counts).sum(axis=1) / counts.sum(axis=1),
+        }
+        if (counts.sum(axis=1) != series.fits["samples"] * states.classes).any():
+            yield f"the splits of {series.label} do not have the stated samples"
+        for name, values in expected.items():
+            if len(single) and not np.allclose(single[name], values, rtol=0, atol=1e-5):
+                yield f"the {name} of {series.label} does not follow from its probabilities"

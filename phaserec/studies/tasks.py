@@ -1,0 +1,135 @@
+"""What a worker does with a task: fit, predict, score and save."""
+
+import contextlib
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from phaserec.core.errors import FormatError, InputError, PhaserecError
+from phaserec.core.interrupts import Interrupted, stop_if_requested
+from phaserec.learning.base import Classifier, Prediction, TrainedModel
+from phaserec.learning.checkpoint import checkpointed
+from phaserec.learning.splits import as_sample, draw_training
+from phaserec.states.ensemble import UNLABELLED, Ensemble
+from phaserec.storage.models import load_model, save_model
+from phaserec.storage.pieces import Piece, save_piece
+from phaserec.studies import attempts
+from phaserec.studies.folder import RunFolder
+from phaserec.studies.plan import Fit, Task
+from phaserec.studies.sources import loaded
+from phaserec.studies.study import Setup
+from phaserec.studies.training import fit_model
+
+_Arrays = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: RunFolder
+    task: Task
+    setup: Setup
+    shots: Sequence[float]
+
+
+def run_job(job: Job) -> tuple[Task, str | None]:
+    """Run one task. Return it with the cause of its failure, if it failed."""
+    attempt = attempts.begin(job.folder, job.task)
+    try:
+        _run_fits(job)
+    except Exception as error:
+        known = isinstance(error, PhaserecError)
+        cause = (str(error) if known else f"{type(error).__name__}: {error}").splitlines()[0]
+        attempts.fail(job.folder, job.task, attempt, cause, traceback.format_exc())
+        if isinstance(error, Interrupted):
+            raise
+        return job.task, cause
+    attempts.succeed(job.folder, job.task)
+    return job.task, None
+
+
+def _run_fits(job: Job) -> None:
+    states, test = loaded(job.setup.data), job.setup.test and loaded(job.setup.test)
+    finished = []
+    try:
+        for fit in job.task.fits:
+            stop_if_requested()
+            finished.append(_run_fit(job, fit, states, test))
+    finally:
+        if finished:
+            fits, scores = (_stacked(side) for side in zip(*finished, strict=True))
+            piece = Piece(np.array(job.shots), fits, scores)
+            save_piece(job.folder.new_piece(job.task.setup), piece, states, test)
+
+
+def _stacked(records: Sequence[_Arrays]) -> dict[str, np.ndarray]:
+    return {name: np.array([record[name] for record in records]) for name in records[0]}
+
+
+def _run_fit(
+    job: Job, fit: Fit, states: Ensemble, test: Ensemble | None
+) -> tuple[_Arrays, _Arrays]:
+    setup = job.setup
+    drawn = draw_training(states, fit.samples, setup.seed, fit.repeat, setup.replace)
+    classifier = _classifier(job, fit, states, drawn)
+    counts = np.bincount(drawn, minlength=len(states)).astype(np.int32)
+    prediction = _predicted(classifier, states, states.classes)
+    errors = np.array([prediction.errors(states.labels, shots) for shots in job.shots])
+    arrays = {"train_count": counts, "probability": prediction.probabilities}
+    if test is None:
+        test_error = _mean(errors, states, counts == 0)
+    else:
+        tested = _predicted(classifier, test, states.classes)
+        test_errors = np.array([tested.errors(test.labels, shots) for shots in job.shots])
+        test_error, arrays["test_probability"] = _mean(test_errors, test), tested.probabilities
+    scores = {
+        "train_error": errors[:, drawn].mean(axis=1),
+        "test_error": test_error,
+        "risk": _mean(errors, states),
+        "copies": np.array([prediction.copies(shots) for shots in job.shots], dtype=float),
+    }
+    outcome = {"converged": np.int8(classifier.converged), **classifier.metrics()}
+    return {**fit._asdict(), **outcome, **arrays}, scores
+
+
+def _classifier(job: Job, fit: Fit, states: Ensemble, drawn: np.ndarray) -> Classifier:
+    setup = job.setup
+
+    def train() -> TrainedModel:
+        return fit_model(
+            setup.learner, as_sample(states.view(drawn)), drawn, setup.seed, fit.repeat
+        )
+
+    if not setup.learner.keeps_models:
+        with checkpointed(job.folder.checkpoint(setup.key, fit)):
+            return train().classifier
+    path = job.folder.model(setup.name, setup.key, fit)
+    with contextlib.suppress(FormatError, InputError):
+        return load_model(path, setup.learner).classifier
+    with checkpointed(job.folder.checkpoint(setup.key, fit)):
+        model = train()
+        save_model(model, path, force=True)
+    return model.classifier
+
+
+def _predicted(classifier: Classifier, states: Ensemble, classes: int) -> Prediction:
+    prediction = classifier.predict(states)
+    chances = np.asarray(prediction.probabilities)
+    if chances.shape != (len(states), classes):
+        raise PhaserecError(
+            f"predict gave probabilities of shape {chances.shape}, not {(len(states), classes)}"
+        )
+    if not (chances.min() >= 0 and np.abs(chances.sum(axis=1) - 1).max() < 1e-5):
+        raise PhaserecError("predict gave probabilities that are negative or do not sum to 1")
+    return prediction
+
+
+def _mean(errors: np.ndarray, states: Ensemble, chosen: Any = True) -> np.ndarray:
+    """Return the weighted mean of errors (shots, state), or NaN if no chosen state is labelled."""
+    weights = states.weights * (states.labels != UNLABELLED) * chosen
+    # Not a matrix product, whose rounding would depend on how many shot counts there are.
+    return (
+        (errors * weights).sum(axis=1) / weights.sum() if weights.any() else errors[:, 0] * np.nan
+    )

@@ -1,0 +1,104 @@
+"""Training one model, and predicting with it."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phaserec.circuits.layouts import describe_sites
+from phaserec.core.cache import cache_folder
+from phaserec.core.errors import InputError
+from phaserec.core.files import PathLike, check_output
+from phaserec.core.progress import say
+from phaserec.core.resources import one_blas_thread
+from phaserec.core.seeds import derive_seed, digest, file_digest
+from phaserec.learning.base import Learner, Prediction, TrainedModel
+from phaserec.learning.checkpoint import checkpointed
+from phaserec.learning.registry import make_learner
+from phaserec.learning.splits import as_sample, draw_training
+from phaserec.states.ensemble import Ensemble
+from phaserec.storage.datasets import load_dataset
+from phaserec.storage.models import load_model, save_model
+from phaserec.storage.tables import write_csv
+from phaserec.studies.identity import learner_identity
+
+
+def as_ensemble(dataset: Ensemble | PathLike) -> Ensemble:
+    return dataset if isinstance(dataset, Ensemble) else load_dataset(dataset)
+
+
+def train(
+    dataset: Ensemble | PathLike,
+    learner: Learner | str = "qcnn",
+    samples: int | None = None,
+    seed: int = 0,
+    output: PathLike | None = None,
+    force: bool = False,
+    **settings: Any,
+) -> TrainedModel:
+    """Fit a learner on `samples` states of each class, or on every labelled state.
+
+    `settings` are the learner's, such as `depth=3`. Training from a file checkpoints in the
+    cache, so the same call resumes after an interruption.
+    """
+    chosen = (
+        make_learner(learner, **settings)
+        if isinstance(learner, str)
+        else learner.changed(**settings)
+    )
+    if output is not None:
+        check_output(output, force)
+    states = as_ensemble(dataset)
+    states.require_classes()
+    if samples is None:
+        indices = np.flatnonzero(states.distribution())
+        training = states if len(indices) == len(states) else states.subset(indices)
+    else:
+        indices = draw_training(states, samples, seed)
+        training = as_sample(states.subset(indices))
+    seen = describe_sites(chosen.seen(states.sites, states.classes), states.sites)
+    say(f"training {chosen.kind} on {len(training)} states; it sees {seen}")
+    resumable: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+    if chosen.keeps_models and not isinstance(dataset, Ensemble):
+        key = digest(file_digest(Path(dataset)), learner_identity(chosen), samples, seed)
+        resumable = checkpointed(cache_folder() / "checkpoints" / key)
+    with resumable:
+        model = fit_model(chosen, training, indices, seed)
+        if output is not None:
+            save_model(model, output, force)
+    return model
+
+
+def fit_model(
+    learner: Learner, training: Ensemble, indices: np.ndarray, seed: int, repeat: int = 0
+) -> TrainedModel:
+    with one_blas_thread():
+        classifier = learner.fit(training, derive_seed(seed, "initialisation", repeat))
+    story = {"seed": seed, "repeat": repeat, "sites": training.sites, "states": indices.tolist()}
+    return TrainedModel(
+        learner, classifier, training.class_names, {**training.description, **story}
+    )
+
+
+def predict(
+    model: TrainedModel | PathLike,
+    dataset: Ensemble | PathLike,
+    output: PathLike | None = None,
+    force: bool = False,
+) -> Prediction:
+    """Predict every state, and write a CSV of the single-shot probabilities if asked."""
+    if output is not None:
+        check_output(output, force)
+    trained = model if isinstance(model, TrainedModel) else load_model(model)
+    states = as_ensemble(dataset)
+    say(f"the model sees {describe_sites(trained.classifier.seen(states.sites), states.sites)}")
+    with one_blas_thread():
+        prediction = trained.predict(states)
+    if output is not None:
+        chances = {f"p{label}": column for label, column in enumerate(prediction.probabilities.T)}
+        if clash := set(chances) & set(states.parameters):
+            raise InputError(f"the parameter {clash.pop()} has the name of a probability column")
+        columns = {**states.parameters, **chances, "predicted": prediction.predicted}
+        write_csv(Path(output), {"state": np.arange(len(states)), **columns})
+    return prediction
