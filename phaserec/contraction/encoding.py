@@ -18,7 +18,8 @@ FINE = 5e-7
 COARSE = 1e-3
 
 _DENSE_SITES = 5
-_SKELETON_MARGIN = 0.3
+# A trained circuit is more sensitive than the random probes by which the skeleton is chosen.
+_SKELETON_MARGIN = 0.04
 _MAX_BOND = 1200
 # A train of bond R costs what kets of bond dimension chi do when R^2 is this times chi^3.
 _KET_COST = 18
@@ -79,7 +80,8 @@ def _compressed(pool: Pool, tolerance: float) -> Shared | None:
     if train is None:
         return None
     block = train_block(train, np.arange(pool.size), skeleton.mixing)
-    return Shared(block.on_device(), np.unique([skeleton.worst, skeleton.members[bonds.argmax()]]))
+    hardest = skeleton.members[bonds.argmax()] if len(members) == pool.size else skeleton.worst
+    return Shared(block.on_device(), np.array([hardest]))
 
 
 def _separate(state: Mps, index: int, tolerance: float) -> Block:

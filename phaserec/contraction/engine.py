@@ -23,6 +23,7 @@ from phaserec.contraction.pauli_train import PauliTrain
 from phaserec.core.errors import TooLargeError
 from phaserec.core.progress import track
 from phaserec.core.resources import allowed_cpus, require_memory
+from phaserec.core.seeds import array_digest
 from phaserec.states.pools import Pool
 
 ACCURACY = 1e-6
@@ -49,21 +50,29 @@ def probabilities(
     distinct, places = np.unique(indices, return_inverse=True)
     if pool.size >= _SHARED_FROM or pool.representation != "mps":
         require_feasible(circuit, pool, distinct[0])
-        shared = shared_block(pool, FINE)
-        if shared and truncation_error(circuit, channel, pool) <= ACCURACY:
+        tolerance = sufficient_tolerance(circuit, channel, pool)
+        if tolerance and (shared := shared_block(pool, tolerance)):
             return block_probabilities(circuit, channel, [shared.block])[indices]
     blocks = track(exact_blocks(pool, distinct), "contracting", len(distinct))
     return block_probabilities(circuit, channel, blocks)[places]
 
 
-def truncation_error(circuit: Circuit, channel: Channel, pool: Pool) -> float:
-    """Return how far the pool's shared block is from exact contraction, at its hardest states."""
-    shared = shared_block(pool, FINE)
-    if shared is None or not len(shared.probes):
-        return 0.0
-    kets = pool.memo("probes", lambda: list(exact_blocks(pool, shared.probes)))
-    truncated = block_probabilities(circuit, channel, [shared.block])[shared.probes]
-    return float(np.abs(truncated - block_probabilities(circuit, channel, kets)).max())
+def sufficient_tolerance(circuit: Circuit, channel: Channel, pool: Pool) -> float:
+    """Return a tolerance at which the pool's shared block is accurate for this very circuit.
+
+    The block is compared with the exact contraction of its hardest states. Zero means that none is.
+    """
+
+    def accurate(tolerance: float) -> bool:
+        shared = shared_block(pool, tolerance)
+        if shared is None or not len(shared.probes):
+            return shared is not None or tolerance == FINE
+        kets = pool.memo(("probes", tolerance), lambda: list(exact_blocks(pool, shared.probes)))
+        truncated = block_probabilities(circuit, channel, [shared.block])[shared.probes]
+        return np.abs(truncated - block_probabilities(circuit, channel, kets)).max() <= ACCURACY
+
+    key = ("tolerance", circuit, array_digest(*channel))
+    return pool.memo(key, lambda: next(filter(accurate, (FINE, FINE / 5)), 0.0))
 
 
 def block_probabilities(circuit: Circuit, channel: Channel, blocks: Iterable[Block]) -> np.ndarray:

@@ -129,7 +129,7 @@ def _search(network: Network) -> Plan:
         return tree.subtree_reconfigure(minimize=f"combo-{_WRITE_COST}", seed=seed)
 
     best, seed = trial(0), 1
-    while cost(best) < _HOPELESS and seed < min(16, math.sqrt(cost(best) / 2e6)):
+    while cost(best) < _HOPELESS and seed < min(16, math.sqrt(cost(best) / 2e7)):
         best, seed = min(best, trial(seed), key=cost), seed + 1
     costs = (best.total_flops(), best.total_write(), best.peak_size())
     return Plan(

@@ -18,8 +18,11 @@ _PAIR_MARGIN = 0.03
 # A string's weight is multiplied by this for each letter that is not I. A circuit of local gates
 # depends mostly on short strings, so this gives a smaller train at the same accuracy.
 _DAMPING = 0.6
-# How I, X, Y and Z change sign under transposition, and under conjugation by Z and by X.
-_SYMMETRIES = np.array([[1, 1, -1, 1], [1, -1, -1, 1], [1, 1, -1, -1]])
+# How I, X, Y and Z change sign under conjugation by Z and by X.
+_SYMMETRIES = np.array([[1, -1, -1, 1], [1, 1, -1, -1]])
+_SPINS_TO_PAULIS = np.array(list(PAULI.values())).reshape(4, 4)
+
+_Pairs = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -61,42 +64,45 @@ def pauli_train(states: Sequence[Mps], tolerance: float, max_bond: int) -> Pauli
     """
     forms = [state.schmidt_form(tolerance * _PAIR_MARGIN) for state in states]
     middle = states[0].sites // 2
-    charges = _pauli_charges(states)
+    real = not any(state.is_complex for state in states)
+    charges = _pauli_charges(states, real)
     lefts = [_Half(mps.tensors[:middle], spectra[:middle], True) for mps, spectra in forms]
     rights = [
         _Half(mps.mirrored().tensors[: mps.sites - middle], spectra[middle - 1 :][::-1], False)
         for mps, spectra in forms
     ]
-    left = _sweep(lefts, charges, tolerance, max_bond)
-    right = left and _sweep(rights, charges, tolerance, max_bond)
+    left = _sweep(lefts, charges, real, tolerance, max_bond)
+    right = left and _sweep(rights, charges, real, tolerance, max_bond)
     if not left or not right:
         return None
-    # Hermitian A and B are held as Re + Im, so that sum(A * B) is the trace of their product.
-    centre = [
-        a.operators.reshape(len(a.operators), -1) @ b.operators.mT.reshape(len(b.operators), -1).T
-        for a, b in zip(lefts, rights, strict=True)
-    ]
-    return PauliTrain(left, np.array(centre), right)
+    centre = np.empty((len(states), left[-1].shape[2], right[-1].shape[2]))
+    for matrix, a, b in zip(centre, lefts, rights, strict=True):
+        # With Hermitian matrices held as Re + Im, this sums their elementwise product.
+        matrix[:] = np.tensordot(a.operators, b.operators, ((0, 1), (1, 0)))
+    return PauliTrain(left, centre, right)
 
 
-def _append_paulis(operators: np.ndarray, tensor: np.ndarray) -> np.ndarray:
-    """Carry Hermitian operators (operator, bra, ket) over a site, once with each Pauli matrix.
+def _append_paulis(operators: np.ndarray, tensor: np.ndarray, pairs: _Pairs) -> np.ndarray:
+    """Carry Hermitian operators (bra, ket, operator) over a site, once with each Pauli matrix.
 
-    A Hermitian matrix is held as its real part plus its imaginary part, which loses nothing.
+    Return the entries at these pairs of bra and ket, as (pair, Pauli, operator). A Hermitian
+    matrix is held as its real part plus its imaginary part, which loses nothing.
     """
     left, _, right = tensor.shape
-    kets = operators.reshape(-1, left) @ tensor.transpose(1, 0, 2)
-    bras = np.ascontiguousarray(tensor.conj().transpose(1, 2, 0))[:, None, None]
-    (up_up, up_down), (down_up, down_down) = bras @ kets.reshape(2, -1, left, right)
-    carried = np.empty((4, *up_up.shape), up_up.dtype)
-    np.add(up_up, down_down, out=carried[0])
-    np.add(up_down, down_up, out=carried[1])
-    np.subtract(up_up, down_down, out=carried[3])
-    if np.iscomplexobj(carried):
-        carried[2] = 1j * (down_up - up_down)
-        return carried.real - carried.imag.mT
-    np.subtract(up_down.mT, down_up.mT, out=carried[2])
-    return carried
+    matrix = tensor.reshape(left, -1)
+    half = (matrix.conj().T @ operators.reshape(left, -1)).reshape(2 * right, left, -1)
+    both = (matrix.T @ half).reshape(2, right, 2, right, -1)
+
+    def entries(bras: np.ndarray, kets: np.ndarray) -> np.ndarray:
+        return both[:, bras, :, kets].reshape(len(bras), 4, -1)
+
+    direct = _SPINS_TO_PAULIS.real @ entries(*pairs).real
+    if not np.iscomplexobj(both):
+        swapped = both[1, pairs[1], 0, pairs[0]] - both[0, pairs[1], 1, pairs[0]]
+        direct[:, 2] = -swapped
+        return direct
+    imaginary = _SPINS_TO_PAULIS.imag @ entries(*pairs).imag
+    return direct - imaginary - (_SPINS_TO_PAULIS @ entries(*pairs[::-1])).imag
 
 
 class _Half:
@@ -107,75 +113,77 @@ class _Half:
     ) -> None:
         self.tensors, self.spectra = tensors, spectra
         self.weighted = weighted  # whether the tensors already carry the Schmidt values
-        self.operators = np.eye(len(tensors[0]))[None]
+        self.operators = np.eye(len(tensors[0]))[:, :, None]
 
-    def candidates(self, site: int, tolerance: float) -> np.ndarray:
-        """Return each kept operator times each Pauli, over the Schmidt pairs that matter."""
-        weights = np.outer(self.spectra[site], self.spectra[site]).ravel()
-        self.pairs = np.flatnonzero(weights > tolerance * _PAIR_MARGIN)
-        self.scale = 1.0 if self.weighted else weights[self.pairs]
-        carried = _append_paulis(self.operators, self.tensors[site])
-        return carried.reshape(-1, len(weights)).take(self.pairs, axis=1) * self.scale
+    def pairs(self, site: int, tolerance: float, real: bool) -> tuple[_Pairs, np.ndarray]:
+        """Return the Schmidt pairs that matter after this site, and the weight to give each.
 
-    def keep(self, site: int, operators: np.ndarray) -> None:
+        Real states' operators are symmetric or antisymmetric, so one triangle stands for both.
+        """
+        weights = np.outer(self.spectra[site], self.spectra[site])
+        matter = weights > tolerance * _PAIR_MARGIN
+        bras, kets = np.nonzero(np.triu(matter) if real else matter)
+        scale = np.where(real & (bras != kets), np.sqrt(2), 1)
+        return (bras, kets), (scale if self.weighted else scale * weights[bras, kets])[:, None]
+
+    def keep(self, site: int, pairs: _Pairs, entries: np.ndarray, signs: np.ndarray | None) -> None:
         size = len(self.spectra[site])
-        self.operators = np.zeros((len(operators), size, size))
-        self.operators.reshape(len(operators), -1)[:, self.pairs] = operators / self.scale
+        self.operators = np.zeros((size, size, entries.shape[1]))
+        if signs is not None:
+            self.operators[pairs[::-1]] = entries * signs
+        self.operators[pairs] = entries
 
 
 def _sweep(
-    halves: list[_Half], pauli_charges: np.ndarray, tolerance: float, max_bond: int
+    halves: list[_Half], pauli_charges: np.ndarray, real: bool, tolerance: float, max_bond: int
 ) -> tuple[np.ndarray, ...] | None:
     tensors = []
     charges = np.zeros(1, dtype=int)
     for site in range(len(halves[0].tensors)):
-        parts = [half.candidates(site, tolerance) for half in halves]
+        chosen = [half.pairs(site, tolerance, real) for half in halves]
+        ends = np.cumsum([0, *(len(scale) for _, scale in chosen)])
+        spans = list(map(slice, ends[:-1], ends[1:]))
+        # Each kept operator times each Pauli is a candidate; those of one charge form a block.
+        damping = np.array([1, _DAMPING, _DAMPING, _DAMPING]).repeat(len(charges))
+        candidate_charges = (pauli_charges[:, None] ^ charges).ravel()
+        groups = {q: np.flatnonzero(candidate_charges == q) for q in np.unique(candidate_charges)}
+        blocks = [np.empty((ends[-1], len(group))) for group in groups.values()]
+        for half, (pairs, scale), span in zip(halves, chosen, spans, strict=True):
+            carried = _append_paulis(half.operators, half.tensors[site], pairs)
+            weighted = carried.reshape(len(scale), -1) * (scale * damping)
+            for block, group in zip(blocks, groups.values(), strict=True):
+                block[span] = weighted[:, group]
         # Relative to a pure product state, whose damped norm grows by this factor at each site.
         threshold = tolerance**2 * (1 + _DAMPING**2) ** (site + 1)
-        damping = np.array([1, _DAMPING, _DAMPING, _DAMPING]).repeat(len(charges))
-        row_charges = (pauli_charges[:, None] ^ charges).ravel()
-        basis, kept, charges = _leading_rows(
-            np.hstack(parts) * damping[:, None], row_charges, threshold
-        )
-        if len(kept) > max_bond:
+        bases = [_leading_directions(block, threshold) for block in blocks]
+        charges = np.repeat(list(groups), [basis.shape[1] for basis in bases])
+        if len(charges) > max_bond:
             return None
-        ends = np.cumsum([part.shape[1] for part in parts])
-        for half, operators in zip(halves, np.split(kept, ends[:-1], axis=1), strict=True):
-            half.keep(site, operators)
-        tensor = (basis / damping).reshape(len(kept), 4, -1).transpose(2, 1, 0)
-        tensors.append(np.ascontiguousarray(tensor))
+        signs = 1 - 2 * (charges & 1) if real else None
+        for half, (pairs, scale), span in zip(halves, chosen, spans, strict=True):
+            kept = [block[span] @ basis for block, basis in zip(blocks, bases, strict=True)]
+            half.keep(site, pairs, np.hstack(kept) / scale, signs)
+        tensor = np.empty((len(damping), len(charges)))
+        tensor[np.concatenate(list(groups.values()))] = scipy.linalg.block_diag(*bases)
+        tensor = (tensor / damping[:, None]).reshape(4, -1, len(charges))
+        tensors.append(np.ascontiguousarray(tensor.swapaxes(0, 1)))
     return tuple(tensors)
 
 
-def _leading_rows(
-    matrix: np.ndarray, charges: np.ndarray, threshold: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the left singular vectors above a squared threshold, their rows and their charges."""
-    bases, products, weights, new_charges = [], [], [], []
-    for charge in np.unique(charges):
-        rows = np.flatnonzero(charges == charge)
-        block = matrix[rows]
-        wide = block.shape[0] <= block.shape[1]
-        values, vectors = scipy.linalg.eigh(
-            block @ block.T if wide else block.T @ block, driver="evd", check_finite=False
-        )
-        values, vectors = values[values > threshold], vectors[:, values > threshold]
-        if not wide:
-            vectors = np.linalg.qr(block @ vectors[:, ::-1])[0][:, ::-1]
-        bases.append(np.zeros((len(values), len(matrix))))
-        bases[-1][:, rows] = vectors.T
-        products.append(np.ascontiguousarray(vectors.T) @ block)
-        weights.append(values)
-        new_charges.append(np.full(len(values), charge))
-    order = np.argsort(-np.concatenate(weights), kind="stable")
-    return np.vstack(bases)[order], np.vstack(products)[order], np.concatenate(new_charges)[order]
+def _leading_directions(matrix: np.ndarray, threshold: float) -> np.ndarray:
+    """Return the right singular vectors whose squared singular value is above the threshold."""
+    tall = matrix.shape[0] >= matrix.shape[1]
+    gram = matrix.T @ matrix if tall else matrix @ matrix.T
+    values, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
+    leading = vectors[:, values > threshold][:, ::-1]
+    return np.ascontiguousarray(leading if tall else np.linalg.qr(matrix.T @ leading)[0])
 
 
-def _pauli_charges(states: Sequence[Mps]) -> np.ndarray:
-    """Label I, X, Y and Z by the symmetries that all the states have.
+def _pauli_charges(states: Sequence[Mps], real: bool) -> np.ndarray:
+    """Label I, X, Y and Z by the symmetries that all the states have; bit 0 is for being real.
 
-    Operators of different charge are kept apart, which only saves time: a wrong label would make
-    the train larger, never wrong.
+    Operators of different charge are kept apart, which only saves time: a wrong guess at the other
+    bits would make the train larger, never wrong.
     """
     coefficients = np.random.default_rng(0).normal(scale=0.3, size=(states[0].sites, 1, 4))
     coefficients[..., 0] = 1
@@ -183,4 +191,4 @@ def _pauli_charges(states: Sequence[Mps]) -> np.ndarray:
     factors = np.tensordot(probes, np.array(list(PAULI.values())), 1)
     values = np.array([state.product_expectations(factors) for state in states])
     held = np.isclose(values[:, 1:], values[:, :1], rtol=1e-7, atol=0).all(axis=0)
-    return (_SYMMETRIES[held].T < 0) @ (1 << np.arange(held.sum()))
+    return (_SYMMETRIES.T < 0) @ (np.array([2, 4]) * held) + np.array([0, 0, real, 0])

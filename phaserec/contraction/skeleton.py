@@ -7,9 +7,9 @@ import scipy.linalg
 
 from phaserec.states.pools import Pool
 
-_PROBES = 96
+_PROBES = 144
 # The probes must outnumber the skeleton, or they would fit it without testing it.
-MAX_SKELETON = 64
+MAX_SKELETON = 100
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def find_skeleton(pool: Pool, tolerance: float) -> Skeleton | None:
 def _sketch(pool: Pool) -> np.ndarray:
     noise = np.random.default_rng(0).normal(size=(pool.sites, _PROBES, 2, 2))
     # From nearly the identity, which tests short correlations, to far from it, for long ones.
-    factors = np.eye(2) + noise * np.geomspace(0.1, 0.7, _PROBES)[:, None, None]
+    factors = np.eye(2) + noise * np.geomspace(0.2, 0.8, _PROBES)[:, None, None]
     values = np.array([state.product_expectations(factors) for state in pool])
     values = values / np.sqrt(_PROBES * np.mean(np.abs(values) ** 2, axis=0))
     return np.hstack([values.real, values.imag]) if np.iscomplexobj(values) else values

@@ -20,7 +20,7 @@ from phaserec.learning.checkpoint import Checkpoint, current_checkpoint
 Objective = Callable[[np.ndarray, int], tuple[float, np.ndarray]]
 
 # Training has converged when this many steps gain less than the tolerance.
-_PATIENCE = 10
+PATIENCE = 10
 
 
 class Training(Settings):
@@ -48,7 +48,13 @@ class Outcome:
         return float(self.losses[-1])
 
 
-def minimise(objective: Objective, start: np.ndarray, training: Training, steps: int) -> Outcome:
+def minimise(
+    objective: Objective,
+    start: np.ndarray,
+    training: Training,
+    steps: int,
+    patience: int = PATIENCE,
+) -> Outcome:
     """Take at most `steps` steps from `start`, resuming from the current checkpoint if any."""
     checkpoint = current_checkpoint()
     packed = checkpoint.finished_stage()
@@ -60,8 +66,11 @@ def minimise(objective: Objective, start: np.ndarray, training: Training, steps:
             def settled(loss: float) -> bool:
                 losses.append(loss)
                 advance(len(losses) > 1)
-                recent = losses[-_PATIENCE - 1 :]
-                return len(recent) > _PATIENCE and max(recent) - min(recent) < training.tolerance
+                recent = losses[-patience - 1 :]
+                return (
+                    len(recent) > patience
+                    and np.ptp(recent) < training.tolerance * patience / PATIENCE
+                )
 
             final, converged = descend(
                 _replayed(objective, checkpoint), start, training, steps, settled

@@ -18,7 +18,7 @@ from phaserec.contraction.encoding import COARSE, FINE, training_blocks
 from phaserec.core.seeds import generator
 from phaserec.learning.base import Classifier, Learner, Prediction, Record
 from phaserec.learning.losses import LOSSES, LossName
-from phaserec.learning.optimise import Objective, Outcome, Training, minimise, pullback
+from phaserec.learning.optimise import PATIENCE, Objective, Outcome, Training, minimise, pullback
 from phaserec.states.ensemble import Ensemble
 
 _transfers_of_gates = Compiled(transfer_matrices, optimise=False)
@@ -97,15 +97,17 @@ class Qcnn(Learner, Training):
             warm_ups = [minimise(coarse, start.ravel(), self, warm_steps) for start in starts]
             stages = [min(warm_ups, key=lambda outcome: outcome.loss)]
             pool = train.pool.window(layout.seen())
-            for tolerance in (FINE, 0.0):
+            # A converged warm-up needs only confirming.
+            tolerance, patience = FINE, 3 if stages[0].converged else PATIENCE
+            while True:
                 objective = self.objective(train, tolerance)
                 steps = self.steps - stages[0].steps
-                stages[1:] = [minimise(objective, stages[-1].parameters, self, steps)]
+                stages[1:] = [minimise(objective, stages[-1].parameters, self, steps, patience)]
                 fitted = self._fitted(layout, stages)
-                error = engine.truncation_error(layout.circuit, fitted.channel, pool)
-                if error <= engine.ACCURACY:
-                    break
-        return fitted
+                needed = engine.sufficient_tolerance(layout.circuit, fitted.channel, pool)
+                if needed >= tolerance:
+                    return fitted
+                tolerance = needed
 
     def _fitted(self, layout: Layout, stages: list[Outcome]) -> "CircuitClassifier":
         fitted = self.classifier(layout, stages[-1].parameters.reshape(-1, len(self.generators)))

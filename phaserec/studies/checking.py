@@ -41,7 +41,7 @@ def inspect(path: PathLike) -> dict[str, Any]:
 
 
 def verify(path: PathLike) -> str:
-    """Recompute what a file claims, and say what was checked. Raise `FormatError` if it is wrong."""
+    """Recompute what a file claims, and say what was checked, or raise `FormatError`."""
     with netcdf.open_file(path) as file:
         kind = netcdf.file_kind(file)
     with one_blas_thread():

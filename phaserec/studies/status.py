@@ -133,9 +133,8 @@ def _job_failure(job: SubmittedJob, queue: Mapping[str, str]) -> tuple[str, str 
     if job.log.exists():
         return f"job {job.id} ended{_as(queue.get(job.id))}: {_last_line(job.log)}", str(job.log)
     for earlier in job.waits_for:
-        if earlier.log.exists() and queue.get(earlier.id) != "COMPLETED":
-            if not (line := _last_line(earlier.log)).endswith(" done"):
-                return f"its ground states failed in job {earlier.id}: {line}", str(earlier.log)
+        if earlier.log.exists() and not (line := _last_line(earlier.log)).endswith(" is done"):
+            return f"its ground states failed in job {earlier.id}: {line}", str(earlier.log)
     return f"job {job.id} ended{_as(queue.get(job.id))} before it started", None
 
 

@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import pytest
+
+import phaserec
+from helpers import COUNT_STUDY, cli, refusal
+from phaserec.studies.study import Study
+
+pytestmark = pytest.mark.usefixtures("workspace")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("repeats", "repeets", "unknown key 'repeets'; did you mean 'repeats'"),
+        ("repeats = 3", "repeats = 0", "repeats: input should be greater"),
+        ("repeats = 3", "repeats = true", "expected a number"),
+        ("repeats = 3", "repeats = ", "not valid TOML"),
+        ("sites", "site", "[data]: unknown key 'site'; did you mean 'sites'"),
+        ("model", "modle", "did you mean 'model'"),
+        ("sites = 6", "", "sites is missing"),
+        ("start = 0.05", "start = nan", "h: start: input should be a finite number"),
+        ("stop = 1.95", "stop = 0.95", "class 1 (disordered) has no states"),
+        ('"count"', '"count"\nwindw = 2', "did you mean 'window'"),
+        ('"count"', '"count"\nwindow = 7', "7 sites"),
+        ('"count"', '"qcnn"\nloss = "hinge"', "'linear', 'squared' or 'log'"),
+        ('"count"', '"count"\nname = "=SUM(A1)"', "starts with a letter"),
+        ('"count"', '"count"\n[[learner]]\nkind = "count"', "own name"),
+        ('"count"', '"absent:Thing"', "cannot import"),
+        ("[1, 4]", "[1, 11]", "has only 10 states"),
+        ("[1, 4]", "[1, 1]", "twice"),
+        ("[1, 4]", "[1.5]", "whole numbers"),
+        ("[1, 4]", "[]", "no values"),
+        ("[1, 5, inf]", "[0]", "shots must be"),
+        ("shots", "shot", "did you mean 'shots'"),
+        ("[sweep]", "[slurm]\ntime = 'soon'\n[sweep]", "[slurm]: time"),
+        ("[sweep]", '[slurm]\npartition = "a\\nb"\n[sweep]', "partition"),
+    ],
+)
+def test_faults_are_named_before_anything_is_written(old, new, cause):
+    Path("s.toml").write_text(COUNT_STUDY.replace(old, new))
+    assert cause in refusal("run s.toml --out run", 2)
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("inf", '"inf"').upper(),
+        lambda text: text.replace("[[learner]]", "[learner]").replace("[1, 4]", "[4, 1.0]"),
+        lambda text: text.replace("{ start = 0.05, stop = 1.95, points = 20 }", '"0.05:1.95:20"'),
+    ],
+)
+def test_other_spellings_mean_the_same(change):
+    Path("clean.toml").write_text(COUNT_STUDY)
+    Path("other.toml").write_bytes(change(COUNT_STUDY).encode())
+    clean, other = Study("clean.toml").plan, Study("other.toml").plan
+    assert (other.tasks, other.shots, other.lines) == (clean.tasks, clean.shots, clean.lines)
+
+
+def test_too_many_rows_are_refused():
+    Path("s.toml").write_text(COUNT_STUDY.replace("repeats = 3", "repeats = 1000000000"))
+    assert "the limit is 2,000,000" in refusal("run s.toml", 1)
+
+
+@pytest.mark.parametrize("name", phaserec.examples())
+def test_a_printed_example_is_the_bundled_study(name):
+    Path("copy.toml").write_text(cli(f"examples {name}").stdout)
+    assert Study("copy.toml").plan == Study(name).plan
