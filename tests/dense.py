@@ -1,6 +1,7 @@
 """Plain dense answers, written without the package, to test it against."""
 
 import functools
+import itertools
 
 import numpy as np
 import scipy.linalg
@@ -76,7 +77,7 @@ def random_tensors(sites, bond, seed, complex_=True):
     stream = np.random.default_rng(seed)
     bonds = [1, *[bond] * (sites - 1), 1]
     tensors = []
-    for left, right in zip(bonds[:-1], bonds[1:], strict=True):
+    for left, right in itertools.pairwise(bonds):
         real, imaginary = stream.normal(size=(2, left, 2, right)) / np.sqrt(2 * bond)
         tensors.append(real + 1j * imaginary if complex_ else real)
     tensors[0] /= np.linalg.norm(vector_of(tensors))
@@ -94,15 +95,18 @@ def gate(angles, generators):
     return product
 
 
-def circuit_probabilities(vectors, gates, wires, readout, classes):
-    """Simulate a circuit as a model file spells it out."""
-    sites = vectors.shape[1].bit_length() - 1
-    states = vectors.reshape(-1, *[2] * sites)
+def apply_gates(vectors, gates, wires):
+    states = vectors.reshape(-1, *[2] * (vectors.shape[1].bit_length() - 1))
     for matrix, pair in zip(gates, wires, strict=True):
         axes = [wire + 1 for wire in pair]
-        states = np.moveaxis(
-            np.tensordot(matrix.reshape(2, 2, 2, 2), states, ([2, 3], axes)), [0, 1], axes
-        )
+        moved = np.tensordot(matrix.reshape(2, 2, 2, 2), states, ([2, 3], axes))
+        states = np.moveaxis(moved, [0, 1], axes)
+    return states
+
+
+def circuit_probabilities(vectors, gates, wires, readout, classes):
+    """Simulate a circuit as a model file spells it out."""
+    states = apply_gates(vectors, gates, wires)
     weights = np.moveaxis(
         np.abs(states) ** 2, [wire + 1 for wire in readout], range(1, len(readout) + 1)
     )

@@ -12,7 +12,12 @@ from phaserec_cli import options
 
 @click.command()
 @click.argument("dataset", type=options.PATH)
-@click.option("--learner", default="qcnn", show_default=True, help="qcnn, tree or count.")
+@click.option(
+    "--learner",
+    default="qcnn",
+    show_default=True,
+    help="qcnn, tree, count, helstrom, pgm, fidelity, kernel, or your own as MODULE:CLASS.",
+)
 @click.option("--depth", type=int, help="Levels of pooling.  [default: as deep as is practical]")
 @click.option("--samples", type=int, help="Training states a class.  [default: all]")
 @click.option("--steps", type=int, help="The most optimiser steps.  [default: 400]")
@@ -25,6 +30,8 @@ from phaserec_cli import options
 @options.force
 def train(dataset: Path, output: Path, settings: dict[str, Any], **chosen: Any) -> None:
     """Train a classifier on a dataset."""
+    if taken := {"dataset", "output", "learner", "samples", "seed", "force"} & set(settings):
+        raise click.UsageError(f"{taken.pop()} has an option of its own, and cannot be --set")
     phaserec.train(dataset, output=output, **{**settings, **options.given(**chosen)})
     about = phaserec.inspect(output)
     depth = f" of depth {about['depth']}" if "depth" in about else ""

@@ -43,6 +43,9 @@ def main() -> None:
     # Idle BLAS threads would spin on CPUs that a cluster has given to someone else.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
+    if allotted := os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE"):
+        for variable in ("PJRT_NPROC", "NUMBA_NUM_THREADS"):
+            os.environ.setdefault(variable, allotted)
 
 
 for command in (*studies.COMMANDS, *states.COMMANDS, *learning.COMMANDS):

@@ -57,6 +57,17 @@ def show(summary: Mapping[str, Any], as_json: bool) -> None:
             click.echo(f"{name:<{width}}  {_text(value)}")
 
 
+def show_columns(summaries: Mapping[str, Mapping[str, Any]]) -> None:
+    names = list(next(iter(summaries.values())))
+    columns = [
+        ["", *names],
+        *([title, *map(_text, each.values())] for title, each in summaries.items()),
+    ]
+    widths = [max(map(len, column)) for column in columns]
+    for row in zip(*columns, strict=True):
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
 def _typed(text: str) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
@@ -75,4 +86,6 @@ def _text(value: Any) -> str:
         return ", ".join(f"{key}: {_text(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
         return ", ".join(map(_text, value))
+    if value is None:
+        return "-"
     return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -1,5 +1,6 @@
 """Commands that make and check files of states."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -55,4 +56,42 @@ def verify(file: Path) -> None:
     click.echo(phaserec.verify(file))
 
 
-COMMANDS = (generate, inspect, verify)
+@click.command()
+@click.argument("dataset", type=options.PATH)
+@click.option(
+    "--window", metavar="N|FIRST:LAST", help="Only the central N sites, or these, from 0."
+)
+@click.option("--copies", type=int, help="Copies of each state, measured jointly.  [default: 1]")
+@click.option("--model", type=options.PATH, help="Measure after each level of this QCNN or tree.")
+@click.option("--samples", type=int, help="States a class, for the bound.  [default: all]")
+@click.option("--delta", type=float, help="The chance that the bound fails.  [default: 0.05]")
+@click.option("--target", type=float, help="The error to find the samples for.  [default: 0.05]")
+@options.as_json
+def complexity(
+    dataset: Path, window: str | None, model: Path | None, as_json: bool, **question: Any
+) -> None:
+    """Measure B, the mutual informations, the optimal risks and their bounds."""
+    question = options.given(**question)
+    if model is None:
+        options.show(phaserec.complexity(dataset, _window(window), **question).as_dict(), as_json)
+        return
+    if window:
+        raise click.UsageError("a model has its own window; give --model or --window")
+    levels = phaserec.pooling_complexity(model, dataset, **question)
+    summaries = {f"level {level}": found.as_dict() for level, found in levels.items()}
+    if as_json:
+        options.show(summaries, as_json)
+    else:
+        options.show_columns(summaries)
+
+
+def _window(text: str | None) -> int | range | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"\d+(:\d+)?", text):
+        raise click.UsageError(f"cannot read the window {text!r}; write 10 or 45:54")
+    first, _, last = text.partition(":")
+    return range(int(first), int(last) + 1) if last else int(first)
+
+
+COMMANDS = (generate, inspect, verify, complexity)

@@ -10,6 +10,7 @@ class Circuit:
     """Two-qubit gates on wires 0 to `width - 1`, in the order applied, and a Z readout.
 
     The decision is the readout bits, the first the most significant, modulo `classes`.
+    With no classes, the readout wires are left unmeasured.
     """
 
     width: int

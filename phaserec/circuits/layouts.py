@@ -65,6 +65,8 @@ def moved_window(span: range, trained_sites: int, sites: int, whole_chain: bool)
 
 def describe_sites(seen: range, sites: int) -> str:
     if len(seen) == sites:
+        if sites < 2:
+            return "the whole state"
         return f"all {sites} sites"
     return f"sites {seen.start} to {seen.stop - 1} ({len(seen)} of {sites}, counted from 0)"
 

@@ -8,8 +8,9 @@ import jax
 import numpy as np
 
 from phaserec.contraction.network import Legs
-from phaserec.contraction.pauli_train import PauliTrain, zero_padded
-from phaserec.states.mps import PAULI, Mps
+from phaserec.contraction.pauli_train import PauliTrain
+from phaserec.states.linear_algebra import densities
+from phaserec.states.mps import PAULI, Mps, zero_padded
 
 MEMBER = "member"
 _PAULIS = np.array(list(PAULI.values()))
@@ -36,7 +37,7 @@ class Block:
 
 def train_block(train: PauliTrain, states: np.ndarray, mixing: np.ndarray) -> Block:
     left, right = len(train.left), len(train.right)
-    legs = [
+    legs: list[Legs] = [
         *((f"l{n}", f"p{n}", f"l{n + 1}") for n in range(left)),
         *((f"r{n}", f"p{left + right - 1 - n}", f"r{n + 1}") for n in range(right)),
         (MEMBER, f"l{left}", f"r{right}"),
@@ -69,9 +70,8 @@ def ket_block(state: Mps, index: int) -> Block:
 
 def dense_block(states: np.ndarray) -> Block:
     """Return small vectors or density matrices by all their Pauli expectations."""
-    densities = states[:, :, None] * states[:, None].conj() if states.ndim == 2 else states
-    sites = densities.shape[1].bit_length() - 1
-    values = densities[:, None]
+    sites = states.shape[1].bit_length() - 1
+    values = densities(states)[:, None]
     for site in range(sites):
         rest = 2 ** (sites - site - 1)
         split = values.reshape(len(states), -1, 2, rest, 2, rest)

@@ -2,6 +2,7 @@
 
 import functools
 import platform
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,20 +37,25 @@ class Compiled:
     def __init__(self, function: Callable[..., Any], optimise: bool = True) -> None:
         self.function, self.optimise = function, optimise
         self._executables: dict[Any, Any] = {}
+        self._compiling = threading.Lock()
 
     def __call__(self, *arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
         signature = (structure, *((leaf.shape, leaf.dtype) for leaf in leaves))
         with jax.enable_x64():
-            if signature not in self._executables:
-                self._executables[signature] = self._compile(arguments)
+            with self._compiling:
+                if signature not in self._executables:
+                    self._executables[signature] = self._compile(arguments)
             return self._executables[signature](*arguments)
 
     def _compile(self, arguments: tuple[Any, ...]) -> Any:
         lowered = jax.jit(self.function).lower(*arguments)
         if jax.default_backend() != "cpu":
             return lowered.compile()
-        options = {**_CPU_OPTIONS, "xla_backend_optimization_level": int(self.optimise)}
+        options: dict[str, Any] = {
+            **_CPU_OPTIONS,
+            "xla_backend_optimization_level": int(self.optimise),
+        }
         # JAX's own cache is written in place, so a killed job could leave half an entry for good.
         code = cached_bytes(
             "compiled",

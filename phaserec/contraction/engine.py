@@ -29,7 +29,7 @@ from phaserec.states.pools import Pool
 ACCURACY = 1e-6
 # Fewer states than this are predicted one by one, with no truncation.
 _SHARED_FROM = 48
-_MAX_MULTIPLICATIONS = 1e12
+_MAX_MULTIPLICATIONS = 2e11  # about half a minute for a gradient
 _TRACE = np.eye(4)[0]
 
 # Maps probabilities (state, class) and the weight of each state in each class to a number.
@@ -43,18 +43,19 @@ class Channel(NamedTuple):
     effects: Any  # (class, a Pauli leg for each readout wire)
 
 
-def probabilities(
-    circuit: Circuit, channel: Channel, pool: Pool, indices: np.ndarray
-) -> np.ndarray:
-    """Return p (state, class) for these states of a pool as wide as the circuit."""
+def evaluate(circuit: Circuit, channel: Channel, pool: Pool, indices: np.ndarray) -> np.ndarray:
+    """Return p (state, class) for these states of a pool as wide as the circuit.
+
+    For a circuit with no classes, return the readout wires' Pauli expectations instead.
+    """
     distinct, places = np.unique(indices, return_inverse=True)
     if pool.size >= _SHARED_FROM or pool.representation != "mps":
         require_feasible(circuit, pool, distinct[0])
         tolerance = sufficient_tolerance(circuit, channel, pool)
         if tolerance and (shared := shared_block(pool, tolerance)):
-            return block_probabilities(circuit, channel, [shared.block])[indices]
+            return block_values(circuit, channel, [shared.block])[indices]
     blocks = track(exact_blocks(pool, distinct), "contracting", len(distinct))
-    return block_probabilities(circuit, channel, blocks)[places]
+    return block_values(circuit, channel, blocks)[places]
 
 
 def sufficient_tolerance(circuit: Circuit, channel: Channel, pool: Pool) -> float:
@@ -68,40 +69,43 @@ def sufficient_tolerance(circuit: Circuit, channel: Channel, pool: Pool) -> floa
         if shared is None or not len(shared.probes):
             return shared is not None or tolerance == FINE
         kets = pool.memo(("probes", tolerance), lambda: list(exact_blocks(pool, shared.probes)))
-        truncated = block_probabilities(circuit, channel, [shared.block])[shared.probes]
-        return np.abs(truncated - block_probabilities(circuit, channel, kets)).max() <= ACCURACY
+        truncated = block_values(circuit, channel, [shared.block])[shared.probes]
+        return np.abs(truncated - block_values(circuit, channel, kets)).max() <= ACCURACY
 
     key = ("tolerance", circuit, array_digest(*channel))
     return pool.memo(key, lambda: next(filter(accurate, (FINE, FINE / 5)), 0.0))
 
 
-def block_probabilities(circuit: Circuit, channel: Channel, blocks: Iterable[Block]) -> np.ndarray:
+def block_values(circuit: Circuit, channel: Channel, blocks: Iterable[Block]) -> np.ndarray:
     values = [
         _function(circuit, *_shape(block), None)(channel, block.arrays, block.mixing)
         for block in blocks
     ]
-    return np.concatenate(values).clip(0, 1)
+    return np.concatenate(values)
 
 
-def loss_and_gradient(
-    circuit: Circuit, channel: Channel, blocks: Sequence[Block], targets: np.ndarray, loss: Loss
-) -> tuple[float, np.ndarray]:
-    """Return the loss and its gradient in the transfer matrices.
+def loss_function(
+    circuit: Circuit, blocks: Sequence[Block], targets: np.ndarray, loss: Loss
+) -> Callable[[Channel], tuple[float, np.ndarray]]:
+    """Return the function that gives the loss and its gradient in the transfer matrices.
 
     `targets` (state of the pool, class) is zero at the states that are not trained on.
     """
-
-    def evaluate(block: Block) -> tuple[np.ndarray, np.ndarray]:
-        function = _function(circuit, *_shape(block), loss)
-        value, gradient = function(channel, block.arrays, block.mixing, targets[block.states])
-        return np.asarray(value), np.asarray(gradient)
-
+    steps = [(_function(circuit, *_shape(block), loss), block) for block in blocks]
     mapper: Any = _threads().map if len(blocks) > 1 else map
-    total, gradient = 0.0, np.zeros(np.shape(channel.transfers))
-    for value, part in mapper(evaluate, blocks):
-        total += float(value)
-        gradient += part
-    return total, gradient
+
+    def loss_and_gradient(channel: Channel) -> tuple[float, np.ndarray]:
+        def of_block(step: tuple[Compiled, Block]) -> tuple[float, np.ndarray]:
+            function, block = step
+            value, gradient = function(channel, block.arrays, block.mixing, targets[block.states])
+            return float(value), np.asarray(gradient)
+
+        total, gradient = 0.0, np.zeros(np.shape(channel.transfers))
+        for value, part in mapper(of_block, steps):
+            total, gradient = total + value, gradient + part
+        return total, gradient
+
+    return loss_and_gradient
 
 
 def require_feasible(circuit: Circuit, pool: Pool, index: int) -> None:
@@ -142,9 +146,13 @@ def _function(
 
     def predict(channel: Channel, arrays: Sequence[jax.Array], mixing: jax.Array) -> jax.Array:
         gates = jnp.unstack(channel.transfers.reshape(-1, 4, 4, 4, 4))
-        # The last class has what the others leave.
-        values = contract(network, [*gates, channel.effects[:-1], *traces, *arrays]).real
+        effects = [channel.effects[:-1]] if circuit.classes else []
+        values = contract(network, [*gates, *effects, *traces, *arrays]).real
+        values = values.reshape(len(values), -1)
         values = mixing @ values if mixing.size else values
+        if not circuit.classes:
+            return values
+        # The last class has what the others leave.
         return jnp.concatenate([values, 1 - values.sum(axis=1, keepdims=True)], axis=1)
 
     if loss is None:
@@ -166,10 +174,13 @@ def _network(circuit: Circuit, state_legs: tuple[Legs, ...], state_shapes: Shape
     for gate, (first, second) in enumerate(circuit.wires):
         legs.append((f"g{gate}a", f"g{gate}b", current[first], current[second]))
         current[first], current[second] = legs[-1][:2]
-    legs.append(("class", *(current[wire] for wire in circuit.readout)))
+    output = tuple(current[wire] for wire in circuit.readout)
+    if circuit.classes:
+        legs.append(("class", *output))
+        output = ("class",)
     legs += [(leg,) for wire, leg in enumerate(current) if wire not in circuit.readout]
     shapes = [tuple(circuit.classes - 1 if x == "class" else 4 for x in each) for each in legs]
-    return Network((*legs, *state_legs), (*shapes, *state_shapes), (MEMBER, "class"))
+    return Network((*legs, *state_legs), (*shapes, *state_shapes), (MEMBER, *output))
 
 
 def _require_affordable(circuit: Circuit, network: Network, itemsize: int, gradient: bool) -> None:

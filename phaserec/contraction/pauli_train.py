@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from phaserec.states.mps import PAULI, Mps
+from phaserec.states.linear_algebra import leading_directions
+from phaserec.states.mps import PAULI, Mps, zero_padded
 
 # A pair of Schmidt states is ignored when its weight is this far below the tolerance.
 _PAIR_MARGIN = 0.03
@@ -49,12 +50,6 @@ class PauliTrain:
         sizes = (min(4 ** len(self.left), bond), min(4 ** len(self.right), bond))
         centre = zero_padded(self.centre, (len(self.centre), *sizes))
         return PauliTrain(pad(self.left), centre, pad(self.right))
-
-
-def zero_padded(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    result = np.zeros(shape, array.dtype)
-    result[tuple(map(slice, array.shape))] = array
-    return result
 
 
 def pauli_train(states: Sequence[Mps], tolerance: float, max_bond: int) -> PauliTrain | None:
@@ -155,7 +150,7 @@ def _sweep(
                 block[span] = weighted[:, group]
         # Relative to a pure product state, whose damped norm grows by this factor at each site.
         threshold = tolerance**2 * (1 + _DAMPING**2) ** (site + 1)
-        bases = [_leading_directions(block, threshold) for block in blocks]
+        bases = [leading_directions(block, threshold) for block in blocks]
         charges = np.repeat(list(groups), [basis.shape[1] for basis in bases])
         if len(charges) > max_bond:
             return None
@@ -168,15 +163,6 @@ def _sweep(
         tensor = (tensor / damping[:, None]).reshape(4, -1, len(charges))
         tensors.append(np.ascontiguousarray(tensor.swapaxes(0, 1)))
     return tuple(tensors)
-
-
-def _leading_directions(matrix: np.ndarray, threshold: float) -> np.ndarray:
-    """Return the right singular vectors whose squared singular value is above the threshold."""
-    tall = matrix.shape[0] >= matrix.shape[1]
-    gram = matrix.T @ matrix if tall else matrix @ matrix.T
-    values, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
-    leading = vectors[:, values > threshold][:, ::-1]
-    return np.ascontiguousarray(leading if tall else np.linalg.qr(matrix.T @ leading)[0])
 
 
 def _pauli_charges(states: Sequence[Mps], real: bool) -> np.ndarray:

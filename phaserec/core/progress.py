@@ -29,25 +29,28 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yield a function to call with each amount done. Only the outermost bar is shown."""
+def progress(description: str, total: int, minor: bool = False) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with each amount done. Only the outermost bar is shown.
+
+    A minor stage leaves no trace once it is over, unless it was slow enough for a line of its own.
+    """
     if not _shown.get() or total == 0:
         yield lambda amount: None
         return
     display = _bar if sys.stderr.isatty() else _lines
-    with show_progress(False), display(description, total) as advance:
+    with show_progress(False), display(description, total, minor) as advance:
         yield advance
 
 
 def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
-    with progress(description, total) as advance:
+    with progress(description, total, minor=True) as advance:
         for item in items:
             yield item
             advance(1)
 
 
 @contextmanager
-def _bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def _bar(description: str, total: int, minor: bool) -> Iterator[Callable[[int], None]]:
     from rich import progress as bars
     from rich.console import Console
 
@@ -57,13 +60,15 @@ def _bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
         bars.MofNCompleteColumn(),
         bars.TimeElapsedColumn(),
     )
-    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as display:
+    with bars.Progress(
+        *columns, console=Console(stderr=True), redirect_stdout=False, transient=minor
+    ) as display:
         task = display.add_task(description, total=total)
         yield lambda amount: display.advance(task, amount)
 
 
 @contextmanager
-def _lines(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def _lines(description: str, total: int, minor: bool) -> Iterator[Callable[[int], None]]:
     start = last_line = time.monotonic()
     done = 0
 
@@ -79,4 +84,5 @@ def _lines(description: str, total: int) -> Iterator[Callable[[int], None]]:
             write()
 
     yield advance
-    write()
+    if not minor or last_line > start:
+        write()

@@ -16,8 +16,11 @@ from phaserec.states.ensemble import Ensemble
 class Prediction:
     """A classifier's verdict on some states. By default, shots are put to a majority vote."""
 
-    def __init__(self, probabilities: np.ndarray) -> None:
-        self.probabilities = probabilities  # (state, class), for a single shot
+    def __init__(self, probabilities: np.ndarray, copies_per_shot: int = 1) -> None:
+        self.probabilities = np.asarray(probabilities, float)  # (state, class), for a single shot
+        self.copies_per_shot = copies_per_shot
+        self.converged = True
+        self.metrics: dict[str, float] = {}  # further numbers for a study's rows
 
     def decisions(self, shots: float) -> np.ndarray:
         """Return the chance (state, class) of each decision after this many shots."""
@@ -25,7 +28,7 @@ class Prediction:
 
     def copies(self, shots: float) -> float:
         """Return the copies of one test state that this many shots spend."""
-        return shots
+        return shots * self.copies_per_shot
 
     @property
     def predicted(self) -> np.ndarray:
@@ -64,8 +67,8 @@ class Classifier(ABC):
         """Return the sites that it reads in a chain of this length."""
         return range(sites)
 
-    def metrics(self) -> Mapping[str, float]:
-        """Return further numbers for a study's rows."""
+    def metrics(self, states: Ensemble) -> Mapping[str, float]:
+        """Return further numbers for a study's rows, given the study's whole ensemble."""
         return {}
 
     def faults(self) -> Iterator[str]:

@@ -6,13 +6,13 @@ from typing import ClassVar
 import numpy as np
 
 from phaserec.circuits.layouts import moved_window
-from phaserec.learning.base import Classifier, Prediction, Record
-from phaserec.learning.windows import WindowedLearner
+from phaserec.learning.base import Classifier, Learner, Prediction, Record
+from phaserec.learning.windows import Window
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.mps import Mps
 
 
-class Count(WindowedLearner):
+class Count(Window, Learner):
     """Gives each class a run of counts, with the thresholds of least single-shot training error."""
 
     kind: ClassVar[str] = "count"

@@ -16,9 +16,11 @@ from phaserec.contraction import engine
 from phaserec.contraction.compiling import Compiled, exact_arithmetic
 from phaserec.contraction.encoding import COARSE, FINE, training_blocks
 from phaserec.core.seeds import generator
+from phaserec.information.measures import LEVEL_MEASURES, Question, measure
 from phaserec.learning.base import Classifier, Learner, Prediction, Record
 from phaserec.learning.losses import LOSSES, LossName
 from phaserec.learning.optimise import PATIENCE, Objective, Outcome, Training, minimise, pullback
+from phaserec.learning.pooled import pooled_states
 from phaserec.states.ensemble import Ensemble
 
 _transfers_of_gates = Compiled(transfer_matrices, optimise=False)
@@ -38,6 +40,7 @@ class Qcnn(Learner, Training):
     loss: LossName = "log"
     # Gates that start near the identity train far better than random ones.
     spread: float = pydantic.Field(0.1, ge=0)
+    levels: bool = False  # whether a study measures the states after each level
 
     @property
     def generators(self) -> tuple[str, ...]:
@@ -72,13 +75,13 @@ class Qcnn(Learner, Training):
         with exact_arithmetic():
             engine.require_feasible(circuit, pool, trained[0])
             blocks = training_blocks(pool, trained, tolerance)
+        of_channel = engine.loss_function(circuit, blocks, targets, LOSSES[self.loss])
         functions, effects = _gate_functions(self.generators), circuit.effects()
 
         def loss_and_gradient(flat: np.ndarray, _evaluation: int = 0) -> tuple[float, np.ndarray]:
             angles = flat.reshape(-1, len(self.generators))
-            channel = engine.Channel(functions.transfers(angles[slots]), effects)
-            loss, in_transfers = engine.loss_and_gradient(
-                circuit, channel, blocks, targets, LOSSES[self.loss]
+            loss, in_transfers = of_channel(
+                engine.Channel(functions.transfers(angles[slots]), effects)
             )
             gradient = np.zeros(angles.shape)
             np.add.at(gradient, slots, np.asarray(functions.pullback(in_transfers, angles[slots])))
@@ -92,7 +95,8 @@ class Qcnn(Learner, Training):
         layout = self.layout(train.sites, train.classes)
         starts = [self.initial_angles(layout, seed, restart) for restart in range(self.restarts)]
         with exact_arithmetic():
-            coarse = self.objective(train, COARSE)
+            # The accurate one first, so that one too large is refused before any training.
+            objective, coarse = self.objective(train, FINE), self.objective(train, COARSE)
             warm_steps = self.steps * 9 // 10
             warm_ups = [minimise(coarse, start.ravel(), self, warm_steps) for start in starts]
             stages = [min(warm_ups, key=lambda outcome: outcome.loss)]
@@ -100,14 +104,13 @@ class Qcnn(Learner, Training):
             # A converged warm-up needs only confirming.
             tolerance, patience = FINE, 3 if stages[0].converged else PATIENCE
             while True:
-                objective = self.objective(train, tolerance)
                 steps = self.steps - stages[0].steps
                 stages[1:] = [minimise(objective, stages[-1].parameters, self, steps, patience)]
                 fitted = self._fitted(layout, stages)
                 needed = engine.sufficient_tolerance(layout.circuit, fitted.channel, pool)
                 if needed >= tolerance:
                     return fitted
-                tolerance = needed
+                tolerance, objective = needed, self.objective(train, needed)
 
     def _fitted(self, layout: Layout, stages: list[Outcome]) -> "CircuitClassifier":
         fitted = self.classifier(layout, stages[-1].parameters.reshape(-1, len(self.generators)))
@@ -156,8 +159,21 @@ class CircuitClassifier(Classifier):
     def predict(self, states: Ensemble) -> Prediction:
         pool = states.pool.window(self.seen(states.sites))
         with exact_arithmetic():
-            circuit = self.layout.circuit
-            return Prediction(engine.probabilities(circuit, self.channel, pool, states.indices))
+            chances = engine.evaluate(self.layout.circuit, self.channel, pool, states.indices)
+        return Prediction(chances.clip(0, 1))
+
+    def pooled(self, states: Ensemble) -> Iterator[tuple[int, Ensemble]]:
+        """Yield (level, states) for the levels that leave at most eight qubits."""
+        return pooled_states(self.layout, self.channel, states)
+
+    def metrics(self, states: Ensemble) -> dict[str, float]:
+        pooled = self.pooled(states) if self.learner.levels else ()
+        measured = {level: measure(left, Question(pairs=False)) for level, left in pooled}
+        return {
+            f"{name}_level_{level}": getattr(found, name)
+            for level, found in measured.items()
+            for name in LEVEL_MEASURES
+        }
 
     def faults(self) -> Iterator[str]:
         if self.layout != self.learner.layout(self.layout.sites, self.layout.circuit.classes):

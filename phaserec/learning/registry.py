@@ -14,6 +14,10 @@ _LEARNERS: dict[str, str | type[Learner]] = {
     "qcnn": "phaserec.learning.qcnn:Qcnn",
     "tree": "phaserec.learning.qcnn:Tree",
     "count": "phaserec.learning.count:Count",
+    "helstrom": "phaserec.learning.measuring:Helstrom",
+    "pgm": "phaserec.learning.measuring:PrettyGood",
+    "fidelity": "phaserec.learning.kernels:Fidelity",
+    "kernel": "phaserec.learning.kernels:Kernel",
 }
 
 

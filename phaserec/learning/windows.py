@@ -1,14 +1,14 @@
-"""Learners that can be limited to the sites that a QCNN sees, for a fair comparison."""
+"""Limiting a learner or a measure to the sites that a QCNN sees, for a fair comparison."""
 
 import pydantic
 
 from phaserec.circuits.layouts import central_sites, pooling_layout
 from phaserec.core.errors import InputError
-from phaserec.learning.base import Learner
+from phaserec.core.settings import Settings
 
 
-class WindowedLearner(Learner):
-    """Reads the sites of a QCNN of this `depth`, or the central `window` sites, or else all."""
+class Window(Settings):
+    """The sites of a QCNN of this `depth`, or the central `window` sites, or else all."""
 
     depth: int | None = pydantic.Field(None, ge=1)
     window: int | None = pydantic.Field(None, ge=1)

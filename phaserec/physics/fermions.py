@@ -99,10 +99,11 @@ def _open_states(hamiltonian: Hamiltonian, preferred: int) -> list[tuple[float, 
 
 
 def _ring_states(hamiltonian: Hamiltonian, preferred: int) -> list[tuple[float, _Factors]]:
-    return [
-        _in_sector(*scipy.linalg.svd(_couplings(hamiltonian, "periodic", parity)), parity)
-        for parity in (preferred, -preferred)
-    ]
+    states = []
+    for parity in (preferred, -preferred):
+        u, values, vt = scipy.linalg.svd(_couplings(hamiltonian, "periodic", parity))
+        states.append(_in_sector(u, values, vt, parity))
+    return states
 
 
 def _in_sector(

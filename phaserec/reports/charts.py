@@ -3,8 +3,8 @@
 import io
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ if not os.access(Path.home(), os.W_OK):
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7F7F7F")
@@ -40,22 +40,25 @@ STYLE: Any = {
 
 
 @dataclass(frozen=True)
-class Chart:
+class Exhibit:
+    """A figure or a table of the report, and the numbers behind it."""
+
     name: str
     title: str
     caption: str
     numbers: pd.DataFrame
-    images: dict[str, bytes]
+    images: dict[str, bytes] = field(default_factory=dict)
+    shown: pd.DataFrame | None = None  # a table's cells, as text
 
 
-def chart(name: str, title: str, caption: str, figure: Figure, numbers: pd.DataFrame) -> Chart:
+def chart(name: str, title: str, caption: str, figure: Figure, numbers: pd.DataFrame) -> Exhibit:
     images = {}
     for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
         buffer = io.BytesIO()
         figure.savefig(buffer, format=suffix, dpi=170, metadata=metadata)
         figure.set_layout_engine("none")  # the first pass has placed everything
         images[suffix] = buffer.getvalue()
-    return Chart(name, title, caption, numbers, images)
+    return Exhibit(name, title, caption, numbers, images)
 
 
 def panels(count: int, height: float = 2.7, **sharing: Any) -> tuple[Figure, list[Axes]]:
@@ -74,6 +77,8 @@ def shared_legend(figure: Figure) -> None:
     for axes in figure.axes:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             entries.setdefault(label, handle)
+    if not entries:
+        return
     columns = min(
         len(entries), max(1, int(figure.get_figwidth() * 11 / (6 + max(map(len, entries)))))
     )
@@ -82,6 +87,21 @@ def shared_legend(figure: Figure) -> None:
 
 def style_of(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+
+
+def series_styles(labels: Sequence[tuple[str, Any]]) -> list[dict[str, Any]]:
+    """Give each (learner, axes) a colour by its learner and a marker and dash by its axes."""
+    learners, points = (list(dict.fromkeys(map(str, side))) for side in zip(*labels, strict=True))
+    if len(learners) == 1 or len(points) == 1:
+        return [style_of(number) for number in range(len(labels))]
+    return [
+        {
+            **style_of(learners.index(learner)),
+            "marker": MARKERS[points.index(str(point)) % len(MARKERS)],
+            "linestyle": ("-", "--", "-.", ":")[points.index(str(point)) % 4],
+        }
+        for learner, point in labels
+    ]
 
 
 def shades(count: int) -> np.ndarray:
@@ -96,7 +116,7 @@ def draw_means(axes: Axes, x: Any, table: pd.DataFrame, column: str, **style: An
     axes.errorbar(np.asarray(x), mean, np.nan_to_num(reach), elinewidth=0.8, **style)
 
 
-def count_axis(axes: Axes, counts: Sequence[float], label: str) -> None:
+def count_axis(axes: Axes, counts: Iterable[float], label: str) -> None:
     """Make x logarithmic, with plain numbers at the counts that were used."""
     distinct = sorted(set(counts))
     ticks = distinct[:: math.ceil(len(distinct) / 7)]
@@ -107,9 +127,24 @@ def count_axis(axes: Axes, counts: Sequence[float], label: str) -> None:
 
 
 def percent_axis(axes: Axes, label: str) -> None:
+    """Show y in percent, and label it on the first panel of each row."""
+    place = axes.get_subplotspec()
+    alone = len(axes.get_shared_y_axes().get_siblings(axes)) == 1
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.3g}%"))
-    axes.set_ylabel(label)
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.set_ylabel(label if alone or (place and place.is_first_col()) else "")
     axes.grid(axis="y", alpha=0.25, linewidth=0.5)
+
+
+def with_interval(values: Iterable[Any], form: str = ".2%") -> str:
+    """
+    >>> with_interval([0.1, 0.05, 0.125])
+    '10.00% (5.00% to 12.50%)'
+    """
+    mean, low, high = values
+    if math.isnan(mean):
+        return "–"
+    return f"{mean:{form}}" + ("" if math.isnan(low) else f" ({low:{form}} to {high:{form}})")
 
 
 def shots_text(shots: float) -> str:

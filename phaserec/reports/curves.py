@@ -1,31 +1,48 @@
-"""Learning curves."""
+"""Errors against samples, shots and copies."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.colors import LogNorm
 
+from phaserec.learning.results import Results, Series, select
+from phaserec.learning.statistics import summarise
 from phaserec.reports import charts
-from phaserec.reports.results import Results, select
 
 _MAX_PANELS = 8
+_SAMPLES = "training states a class, T"
 
 
-def learning_curves(results: Results) -> Iterator[charts.Chart]:
+def styled(results: Results) -> Iterator[tuple[str, list[tuple[Series, dict[str, Any]]]]]:
+    """Yield the series in groups that fit one figure, each with its style."""
+    for ending, group in charts.batches(results.series, 12):
+        styles = charts.series_styles([(series.learner, series.axes) for series in group])
+        yield (
+            ending,
+            [(s, {**style, "label": s.label}) for s, style in zip(group, styles, strict=True)],
+        )
+
+
+def _some(values: Any, most: int) -> Sequence[Any]:
+    distinct = sorted(set(values))
+    return [distinct[int(n)] for n in np.unique(np.linspace(0, len(distinct) - 1, most).round())]
+
+
+def learning_curves(results: Results) -> Iterator[charts.Exhibit]:
     column, name = results.scored
-    every = sorted(set(results.rows["shots"]))
-    shots = every if len(every) <= _MAX_PANELS else [*every[:: len(every) // 7 + 1][:7], every[-1]]
-    for ending, group in charts.batches(results.series, len(charts.COLOURS)):
+    shots = _some(results.rows["shots"], _MAX_PANELS)
+    for ending, group in styled(results):
         figure, grid = charts.panels(len(shots), sharey=True)
-        tables = [select(results.summary, series) for series in group]
+        tables = [select(results.summary, series) for series, _ in group]
         for axes, count in zip(grid, shots, strict=True):
-            for number, (series, table) in enumerate(zip(group, tables, strict=True)):
+            for (_, style), table in zip(group, tables, strict=True):
                 cells = table[table["shots"] == count]
-                style = charts.style_of(number)
-                charts.draw_means(
-                    axes, cells["samples"], cells, column, label=series.label, **style
-                )
-            charts.count_axis(axes, results.rows["samples"].unique(), "training states a class, T")
-            charts.percent_axis(axes, name if axes.get_subplotspec().is_first_col() else "")  # type: ignore[union-attr]
+                charts.draw_means(axes, cells["samples"], cells, column, **style)
+            charts.count_axis(axes, results.rows["samples"].unique(), _SAMPLES)
+            charts.percent_axis(axes, name)
             axes.set_title(charts.shots_text(count))
         grid[0].set_ylim(bottom=0)
         charts.shared_legend(figure)
@@ -33,3 +50,100 @@ def learning_curves(results: Results) -> Iterator[charts.Chart]:
         yield charts.chart(
             f"learning-curves{ending}", "Learning curves", caption, figure, pd.concat(tables)
         )
+
+
+def errors_table(results: Results) -> Iterator[charts.Exhibit]:
+    column, name = results.scored
+    caption = "Means, with 95% bootstrap intervals over the repeats."
+    shown = _by_shots(results.summary, ["learner", *results.axes], column)
+    yield charts.Exhibit("errors", name.capitalize(), caption, results.summary, shown=shown)
+
+
+def paired_differences(results: Results) -> Iterator[charts.Exhibit]:
+    """Each learner's error minus the first one's, repeat by repeat."""
+    column, name = results.scored
+    first, keys = results.series[0].learner, [*results.axes, "samples", "shots"]
+    is_first = results.rows["learner"] == first
+    pairs = results.rows[~is_first].merge(
+        results.rows[is_first], on=[*keys, "repeat"], suffixes=("", "_first")
+    )
+    if len(pairs):
+        pairs["difference"] = pairs[column] - pairs[f"{column}_first"]
+        table = summarise(pairs, ["learner", *keys], ["difference"])
+        caption = (
+            f"Each learner's {name} minus that of {first}, on the same training states, with 95% "
+            "bootstrap intervals. Equal shots need not be equal copies."
+        )
+        shown = _by_shots(table, ["learner", *results.axes], "difference", "+.2%")
+        yield charts.Exhibit(
+            "paired-differences", f"Differences from {first}", caption, table, shown=shown
+        )
+
+
+def _by_shots(
+    summary: pd.DataFrame, keys: list[str], column: str, form: str = ".2%"
+) -> pd.DataFrame:
+    ends = summary[[column, f"{column}_low", f"{column}_high"]].itertuples(index=False)
+    cells = summary.assign(cell=[charts.with_interval(values, form) for values in ends])
+    table = cells.pivot_table("cell", [*keys, "samples", "repeats"], "shots", "first", sort=False)
+    return table.rename(columns=charts.shots_text).reset_index().rename(columns={"samples": "T"})
+
+
+def samples_by_shots(results: Results) -> Iterator[charts.Exhibit]:
+    column, name = results.scored
+    if min(results.rows["samples"].nunique(), results.rows["shots"].nunique()) < 2:
+        return
+    means = results.summary[column]
+    scale = LogNorm(max(means.min(), 1e-4), max(means.max(), 1e-3), clip=True)
+    for ending, group in charts.batches(results.series, 12):
+        figure, grid = charts.panels(len(group))
+        tables = [select(results.summary, series) for series in group]
+        for axes, series, table in zip(grid, group, tables, strict=True):
+            cells = table.pivot(index="samples", columns="shots", values=column)
+            axes.imshow(cells.clip(lower=1e-9), "Blues", scale, aspect="auto", origin="lower")
+            for (row, place), value in np.ndenumerate(cells) if max(cells.shape) <= 10 else ():
+                colour = "white" if scale(max(value, 1e-9)) > 0.6 else "black"
+                axes.text(
+                    place,
+                    row,
+                    f"{100 * value:.2f}",
+                    ha="center",
+                    va="center",
+                    color=colour,
+                    fontsize=8,
+                )
+            axes.set_xticks(
+                range(cells.shape[1]), [f"{shots:g}".replace("inf", "∞") for shots in cells]
+            )
+            axes.set_yticks(range(len(cells)), cells.index)
+            axes.set(xlabel="shots, S", ylabel="T", title=series.label)
+        caption = f"Mean {name} in percent. Darker is worse, on one logarithmic scale."
+        yield charts.chart(
+            f"samples-by-shots{ending}", "Samples by shots", caption, figure, pd.concat(tables)
+        )
+
+
+def equal_copies(results: Results) -> Iterator[charts.Exhibit]:
+    column, name = results.scored
+    finite = results.rows[np.isfinite(results.rows["copies"])]
+    if finite["copies"].nunique() < 2 or len(results.series) < 2:
+        return
+    summary = summarise(finite, ["learner", *results.axes, "samples", "shots", "copies"], [column])
+    samples = _some(finite["samples"], 3)
+    for ending, group in styled(results):
+        figure, grid = charts.panels(len(samples), sharey=True, sharex=True)
+        for (axes, count), (series, style) in itertools.product(
+            zip(grid, samples, strict=True), group
+        ):
+            cells = select(summary[summary["samples"] == count], series)
+            charts.draw_means(axes, cells["copies"], cells, column, **style)
+            axes.set(xscale="log", xlabel="copies of the test state", title=f"T = {count}")
+            charts.percent_axis(axes, name)
+        grid[0].xaxis.set_major_formatter("{x:g}")
+        grid[0].set_ylim(bottom=0)
+        charts.shared_legend(figure)
+        caption = (
+            "The same errors against the copies of a test state that they cost. A shot of a "
+            "SWAP-test learner spends one copy for each training state."
+        )
+        yield charts.chart(f"equal-copies{ending}", "At equal copies", caption, figure, summary)

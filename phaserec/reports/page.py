@@ -1,64 +1,55 @@
 """The self-contained HTML report."""
 
 import base64
-import math
-from dataclasses import dataclass
-from typing import Any
 
 import jinja2
 import pandas as pd
 
-from phaserec.reports import charts
-from phaserec.reports.curves import learning_curves
-from phaserec.reports.predictions import line_predictions
-from phaserec.reports.results import Results, select
+from phaserec.learning.results import Results
+from phaserec.reports import charts, curves, predictions, theory, transition
 from phaserec.states.ensemble import UNLABELLED, Ensemble
 
-_FIGURES = (learning_curves, line_predictions)
+_ABOUT_LEARNERS = (
+    curves.learning_curves,
+    curves.errors_table,
+    predictions.line_predictions,
+    transition.transition,
+    theory.generalisation,
+    theory.theory_table,
+    theory.pooling_levels,
+    curves.samples_by_shots,
+    curves.equal_copies,
+    curves.paired_differences,
+)
 _MAX_TABLE_ROWS = 200
 
 
-@dataclass(frozen=True)
-class Table:
-    title: str
-    caption: str
-    header: list[str]
-    rows: list[list[Any]]
-
-
-def render(results: Results) -> tuple[str, list[charts.Chart]]:
+def render(results: Results) -> tuple[str, list[charts.Exhibit]]:
+    """Return the page, and the figures and tables that are also kept as files."""
+    makers = (*(_ABOUT_LEARNERS if results.series else ()), theory.calculations)
     with charts.mpl.rc_context(charts.STYLE):
-        drawn = [chart for draw in _FIGURES for chart in draw(results)]
+        exhibits = [exhibit for make in makers for exhibit in make(results)]
     loader = jinja2.PackageLoader("phaserec.reports", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     page = environment.get_template("page.html").render(
         results=results,
-        setting=[_states_table(results), _learners_table(results)],
-        charts=drawn,
-        tables=[_errors_table(results)],
+        states=_states_table(results),
+        learners=_learners_table(results),
+        exhibits=exhibits,
         limit=_MAX_TABLE_ROWS,
     )
-    return page, drawn
+    return page, exhibits
 
 
-def percent(cell: Any, column: str) -> str:
-    mean, low, high = (100 * cell[f"{column}{end}"] for end in ("", "_low", "_high"))
-    if math.isnan(mean):
-        return "–"
-    return f"{mean:.2f}%" if math.isnan(low) else f"{mean:.2f}% ({low:.2f} to {high:.2f})"
-
-
-def _states_table(results: Results) -> Table:
+def _states_table(results: Results) -> pd.DataFrame:
     described = {
         (role, *_describe(states)): None
         for series in results.series
         for role, states in (("data", series.states), ("test", series.test_states))
         if states is not None
     }
-    caption = "Every error below is an average over this distribution, and would change with it."
-    header = ["role", "system", "distribution", "classes"]
-    return Table("States", caption, header, [list(row) for row in described])
+    return pd.DataFrame(list(described), columns=["role", "system", "distribution", "classes"])
 
 
 def _describe(states: Ensemble) -> tuple[str, str, str]:
@@ -72,7 +63,7 @@ def _describe(states: Ensemble) -> tuple[str, str, str]:
     return ", ".join(filter(None, system)) + hamiltonian, distribution, ", ".join(classes)
 
 
-def _learners_table(results: Results) -> Table:
+def _learners_table(results: Results) -> pd.DataFrame:
     rows = [
         [
             series.label,
@@ -82,20 +73,4 @@ def _learners_table(results: Results) -> Table:
         ]
         for series in results.series
     ]
-    return Table("Learners", "", ["learner", "sees", "settings", "fits converged"], rows)
-
-
-def _errors_table(results: Results) -> Table:
-    column, name = results.scored
-    shots = sorted(set(results.rows["shots"]))
-    rows = []
-    for series in results.series:
-        for samples, cells in select(results.summary, series).groupby("samples"):
-            texts = [
-                percent(cell, column) for cell in cells.sort_values("shots").to_dict("records")
-            ]
-            rows.append([series.label, samples, cells["repeats"].min(), *texts])
-    header = ["learner", "T", "repeats", *map(charts.shots_text, shots)]
-    return Table(
-        name.capitalize(), "Means, with 95% bootstrap intervals over the repeats.", header, rows
-    )
+    return pd.DataFrame(rows, columns=["learner", "sees", "settings", "fits converged"])

@@ -6,24 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from phaserec.learning.crossings import phase_boundaries, varying
+from phaserec.learning.results import Results, Series
+from phaserec.learning.statistics import mean_and_interval
 from phaserec.reports import charts
-from phaserec.reports.results import Results, Series
-from phaserec.reports.statistics import mean_and_interval
-from phaserec.states.ensemble import UNLABELLED, Ensemble
 
 
-def varying(states: Ensemble) -> list[str]:
-    return [name for name, values in states.parameters.items() if np.ptp(values) > 0]
-
-
-def boundaries(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return the midpoints between neighbouring labelled values of different classes."""
-    order = [index for index in np.argsort(values, kind="stable") if labels[index] != UNLABELLED]
-    values, labels = values[order], labels[order]
-    return ((values[1:] + values[:-1]) / 2)[labels[1:] != labels[:-1]]
-
-
-def line_predictions(results: Results) -> Iterator[charts.Chart]:
+def line_predictions(results: Results) -> Iterator[charts.Exhibit]:
     """For one varying parameter: the chance of each outcome along it."""
     drawable = [series for series in results.series if len(varying(series.tested[0])) == 1]
     for ending, group in charts.batches(drawable, 12):
@@ -64,7 +53,7 @@ def _draw_line(axes: Axes, series: Series) -> pd.DataFrame:
         tables.append(
             pd.DataFrame({**keys, parameter: values, "p": mean, "p_low": low, "p_high": high})
         )
-    edges = boundaries(values, states.labels[order])
+    edges = phase_boundaries(states)
     for edge in edges if len(edges) < 8 else ():
         axes.axvline(edge, color=charts.GREY, linestyle=":", linewidth=0.9)
     axes.set(xlabel=parameter, ylim=(-0.02, 1.02), title=series.label)

@@ -167,11 +167,21 @@ class Mps:
 def carry(
     environment: np.ndarray, bras: Iterable[np.ndarray], kets: Iterable[np.ndarray]
 ) -> np.ndarray:
-    """Carry a left environment with legs (bra, ket) rightwards through pairs of tensors."""
+    """Carry a left environment with legs (bra, ket) rightwards through pairs of tensors.
+
+    The kets may have a leading axis, to carry many states against one.
+    """
     for bra, ket in zip(bras, kets, strict=True):
-        half = (environment @ ket.reshape(len(ket), -1)).reshape(-1, ket.shape[2])
+        half = environment @ ket.reshape(*ket.shape[:-2], -1)
+        half = half.reshape(*ket.shape[:-3], -1, ket.shape[-1])
         environment = bra.reshape(-1, bra.shape[2]).conj().T @ half
     return environment
+
+
+def zero_padded(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    result = np.zeros(shape, array.dtype)
+    result[tuple(map(slice, array.shape))] = array
+    return result
 
 
 def _environment_root(tensors: Sequence[np.ndarray]) -> np.ndarray:

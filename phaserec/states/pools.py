@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from phaserec.core.errors import InputError
+from phaserec.states.linear_algebra import square_root_factor
 from phaserec.states.mps import Mps
 
 Representation = Literal["mps", "vector", "density"]
@@ -120,10 +121,3 @@ class JoinedPool(Pool):
             yield next(readers[source])
             if last_use[source] == position:
                 del readers[source]
-
-
-def square_root_factor(density: np.ndarray) -> np.ndarray:
-    """Return A, with as few columns as rounding allows, such that A A† is the density matrix."""
-    weights, vectors = np.linalg.eigh(density)
-    kept = weights > 1e-15
-    return vectors[:, kept] * np.sqrt(weights[kept])

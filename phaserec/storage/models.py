@@ -17,7 +17,7 @@ def save_model(model: TrainedModel, path: PathLike, force: bool = False) -> None
     record = model.classifier.record()
     with netcdf.create_file(check_output(path, force), "model") as file:
         attributes = {
-            "learner": model.learner.kind,
+            "learner": model.learner.kind or type(model.learner).__name__,
             "settings": model.learner.model_dump_json(),
             "classes": json.dumps(model.class_names),
             "training": json.dumps(model.training),

@@ -44,7 +44,8 @@ class _KeepFirstError:
     """A file whose failed writes are raised on leaving the block, after HDF5 has closed cleanly."""
 
     def __init__(self, raw: Any) -> None:
-        self.raw, self.error = raw, None
+        self.raw = raw
+        self.error: OSError | None = None
         self.read, self.readinto, self.seek = raw.read, raw.readinto, raw.seek
         self.tell, self.flush = raw.tell, raw.flush
 

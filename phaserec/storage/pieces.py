@@ -1,5 +1,6 @@
 """The file that each task leaves for the merge."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +14,14 @@ from phaserec.storage.datasets import read_outline, write_outline
 
 @dataclass(frozen=True)
 class Piece:
-    """Some fits of one setup."""
+    """Some fits of one setup, or a calculation, which has no scores."""
 
     shots: np.ndarray
     fits: dict[str, np.ndarray]  # as in `Series`, with `converged` and the classifier's metrics
     scores: dict[str, np.ndarray]  # (fit, shots): the errors and the copies
+
+    def covers(self, shots: Sequence[float]) -> bool:
+        return not self.scores or bool(np.isin(shots, self.shots).all())
 
 
 def save_piece(path: Path, piece: Piece, states: Ensemble, test_states: Ensemble | None) -> None:

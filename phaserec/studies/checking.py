@@ -27,7 +27,7 @@ def inspect(path: PathLike) -> dict[str, Any]:
     with netcdf.open_file(path) as file:
         kind = netcdf.file_kind(file)
         attributes = netcdf.read_attributes(file)
-        rows = len(file["row"]) if kind == "results" else None
+        rows = len(file.get("row", ()))
     summary = {name: attributes[name] for name in ("format", "format_version", "created")}
     if kind == "dataset":
         return summary | _describe_dataset(load_dataset(path))
@@ -36,7 +36,7 @@ def inspect(path: PathLike) -> dict[str, Any]:
     return summary | {
         "title": attributes.get("title"),
         "rows": rows,
-        "expected_rows": attributes.get("expected_rows"),
+        "partial": attributes.get("shortfall") or False,
     }
 
 

@@ -9,14 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from phaserec.core.errors import FormatError, InputError
 from phaserec.core.files import PathLike, check_output, write_file
 from phaserec.storage.pieces import Piece, load_piece
 from phaserec.studies.plan import Fit, Plan, Task
 
-_OUTPUTS = ("results.h5", "results.csv", "report.html", "figures")
+_OUTPUTS = ("results.h5", "results.csv", "measures.csv", "report.html", "figures")
 
 
 class RunFolder:
@@ -72,7 +70,7 @@ class RunFolder:
         def finished(setup: str) -> set[Fit]:
             done: set[Fit] = set()
             for _, piece in self.pieces(setup):
-                if np.isin(plan.shots, piece.shots).all():
+                if piece.covers(plan.shots):
                     done.update(
                         map(Fit, piece.fits["samples"].tolist(), piece.fits["repeat"].tolist())
                     )

@@ -10,13 +10,13 @@ from phaserec.core.settings import Settings
 RESULTS_VERSION = 1
 
 
-def learner_identity(learner: Settings) -> list[Any]:
+def settings_identity(settings: Settings) -> list[Any]:
     """Return the class and settings, and for a user's class its source too."""
-    kind = type(learner)
+    kind = type(settings)
     source = ""
     if not kind.__module__.startswith("phaserec."):
         source = _code_of(kind)
-    return [RESULTS_VERSION, kind.__qualname__, learner.model_dump(mode="json"), source]
+    return [RESULTS_VERSION, kind.__qualname__, settings.model_dump(mode="json"), source]
 
 
 def _code_of(kind: type) -> str:

@@ -1,6 +1,7 @@
 """How much memory one job of a study needs."""
 
 from phaserec.core.resources import one_blas_thread
+from phaserec.learning.base import Learner
 from phaserec.studies.plan import Task
 from phaserec.studies.running import WORKER_BYTES, needed_ground_states
 from phaserec.studies.study import Study
@@ -15,7 +16,11 @@ def estimate_job_bytes(study: Study, tasks: list[Task], cpus: int) -> float:
             source.chain.peak_bytes(source.grid.points())
             for source in needed_ground_states(study, tasks)
         ]
-    outlines = [(setup.learner, setup.data.outline()) for setup in study.setups.values()]
+    outlines = [
+        (setup.method, setup.data.outline())
+        for setup in study.setups.values()
+        if isinstance(setup.method, Learner)
+    ]
     fits = [learner.peak_bytes(data, study.plan.samples[-1]) for learner, data in outlines]
     # The merge holds every fit's probabilities.
     merged = sum(12 * len(study.plan.fits) * len(data) * data.classes for _, data in outlines)

@@ -20,21 +20,26 @@ class Fit(NamedTuple):
     repeat: int
 
 
+ONCE = Fit(0, 0)
+
+
 @dataclass(frozen=True)
 class Line:
-    """One learner at one point of the sweep's further axes."""
+    """One learner or calculation at one point of the sweep's further axes."""
 
-    learner: str
+    name: str
     axes: dict[str, Any]
     setup: str  # lines whose axes do not affect the learner share a setup
     sees: str
     settings: dict[str, Any]
+    theory: str | None = None  # the setup that measures the states that this learner sees
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
     seconds_per_fit: float
+    calculates: bool = False  # once, rather than for every T and repeat
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class Plan:
     samples: list[int]
     shots: list[float]
     lines: list[Line]
+    calculations: list[Line]
     workloads: dict[str, Workload]
 
     @property
@@ -70,8 +76,9 @@ class Plan:
         tasks: list[Task] = []
         for setup, workload in self.workloads.items():
             size = max(1, int(_TASK_SECONDS / workload.seconds_per_fit))
-            for first in range(0, len(self.fits), size):
-                fits = self.fits[first : first + size]
+            every = [ONCE] if workload.calculates else self.fits
+            for first in range(0, len(every), size):
+                fits = every[first : first + size]
                 name = f"{setup[:12]}-T{fits[0].samples}-r{fits[0].repeat}"
                 seconds = len(fits) * workload.seconds_per_fit
                 tasks.append(Task(len(tasks), setup, fits, seconds, name))
@@ -89,6 +96,8 @@ class Plan:
         return [task for task, owner in owned if owner == part.index]
 
     def describe(self, task: Task) -> str:
+        if self.workloads[task.setup].calculates:
+            return f"task {task.number} ({self.workloads[task.setup].name})"
         first, more = task.fits[0], len(task.fits) - 1
         text = f"{self.workloads[task.setup].name}, T = {first.samples}, repeat {first.repeat}"
         return f"task {task.number} ({text}{f' and {more} more fits' if more else ''})"
@@ -99,6 +108,7 @@ class Plan:
     @classmethod
     def from_json(cls, text: str) -> "Plan":
         stored = json.loads(text)
-        stored["lines"] = [Line(**line) for line in stored["lines"]]
+        for name in ("lines", "calculations"):
+            stored[name] = [Line(**line) for line in stored[name]]
         stored["workloads"] = {key: Workload(**w) for key, w in stored["workloads"].items()}
         return cls(**stored)

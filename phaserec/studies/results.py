@@ -1,5 +1,7 @@
 """Merging the tasks' pieces into results, and writing the report."""
 
+import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import pandas as pd
 from phaserec.core.cache import cache_falling_back_to
 from phaserec.core.errors import PhaserecError
 from phaserec.core.files import PathLike, write_file
-from phaserec.reports.results import Results, Series, select
+from phaserec.learning.results import Results, Series, select
 from phaserec.storage.pieces import load_piece_outlines
 from phaserec.storage.results import load_results, save_results
 from phaserec.storage.tables import write_csv
@@ -27,11 +29,20 @@ def report(folder: PathLike) -> Results:
     with cache_falling_back_to(run.work / "cache"):
         from phaserec.reports.page import render
 
-        page, charts = render(results)
-    for chart in charts:
-        for suffix, content in chart.images.items():
-            write_file(run.path / "figures" / f"{chart.name}.{suffix}", content)
-        write_csv(run.path / "figures" / f"{chart.name}.csv", dict(chart.numbers.items()))
+        page, exhibits = render(results)
+    figures = run.path / "figures"
+    # Figures that the last report named and this one does not would show another study's numbers.
+    with contextlib.suppress(OSError):
+        drawn = re.findall(
+            r"<code>figures/([\w-]+)</code>", (run.path / "report.html").read_text("utf-8")
+        )
+        for name in set(drawn) - {exhibit.name for exhibit in exhibits}:
+            for suffix in ("png", "pdf", "csv"):
+                (figures / f"{name}.{suffix}").unlink(missing_ok=True)
+    for exhibit in exhibits:
+        for suffix, content in exhibit.images.items():
+            write_file(figures / f"{exhibit.name}.{suffix}", content)
+        write_csv(figures / f"{exhibit.name}.csv", dict(exhibit.numbers.items()))
     write_file(run.path / "report.html", page)
     return results
 
@@ -39,14 +50,38 @@ def report(folder: PathLike) -> Results:
 def merge(run: RunFolder) -> Results:
     plan = run.plan()
     merged = [found for line in plan.lines if (found := _merge_line(run, plan, line))]
-    if not merged:
+    calculated = [
+        {"calculation": line.name, **line.axes, **values}
+        for line in plan.calculations
+        if (values := _calculated(run, line.setup))
+    ]
+    if not merged and not calculated:
         raise PhaserecError(f"no task in {run.path} has finished yet; see phaserec status")
-    rows = pd.concat([table for table, _ in merged], ignore_index=True)
-    series = [series for _, series in merged]
-    results = Results(plan.title, plan.description, plan.text, rows, plan.rows, series)
+    rows = pd.concat([table for table, _ in merged] or [pd.DataFrame()], ignore_index=True)
+    calculations = [key for key, workload in plan.workloads.items() if workload.calculates]
+    lacking = sum(_calculated(run, key) is None for key in calculations)
+    shortfall = [f"It has {len(rows):,} of the study's {plan.rows:,} rows."] * (
+        len(rows) < plan.rows
+    )
+    shortfall += [f"It lacks {lacking} of {len(calculations)} calculations."] * bool(lacking)
+    series, measures = [series for _, series in merged], pd.DataFrame(calculated)
+    results = Results(
+        plan.title, plan.description, plan.text, rows, series, measures, " ".join(shortfall)
+    )
     save_results(results, run.path / "results.h5")
-    write_csv(run.path / "results.csv", dict(rows.items()))
+    for name, table in (("results", rows), ("measures", measures)):
+        if len(table):
+            write_csv(run.path / f"{name}.csv", dict(table.items()))
+        else:
+            (run.path / f"{name}.csv").unlink(missing_ok=True)  # an earlier study's
     return results
+
+
+def _calculated(run: RunFolder, setup: str | None) -> dict[str, float] | None:
+    for _, piece in run.pieces(setup or ""):
+        values = piece.fits.items()
+        return {name[6:]: float(v[0]) for name, v in values if name.startswith("value_")}
+    return None
 
 
 def _merge_line(run: RunFolder, plan: Plan, line: Line) -> tuple[pd.DataFrame, Series] | None:
@@ -55,7 +90,7 @@ def _merge_line(run: RunFolder, plan: Plan, line: Line) -> tuple[pd.DataFrame, S
     arrays: dict[str, np.ndarray] = {}
     scores: dict[str, np.ndarray] = {}
     for path, piece in run.pieces(line.setup):
-        if not np.isin(plan.shots, piece.shots).all():
+        if not piece.covers(plan.shots):
             continue
         fits = map(Fit, piece.fits["samples"].tolist(), piece.fits["repeat"].tolist())
         places = np.array([order.get(fit, -1) for fit in fits])
@@ -74,7 +109,7 @@ def _merge_line(run: RunFolder, plan: Plan, line: Line) -> tuple[pd.DataFrame, S
     each_row = {name: v.repeat(len(plan.shots)) for name, v in arrays.items() if v.ndim == 1}
     rows = pd.DataFrame(
         {
-            "learner": line.learner,
+            "learner": line.name,
             "samples": each_row.pop("samples"),
             "shots": np.tile(plan.shots, found.sum()),
             "repeat": each_row.pop("repeat"),
@@ -85,7 +120,15 @@ def _merge_line(run: RunFolder, plan: Plan, line: Line) -> tuple[pd.DataFrame, S
         }
     ).sort_values(["samples", "shots", "repeat"])
     outlines = load_piece_outlines(last)
-    return rows, Series(line.learner, line.axes, line.sees, line.settings, *outlines, arrays)
+    return rows, Series(
+        line.name,
+        line.axes,
+        line.sees,
+        line.settings,
+        *outlines,
+        arrays,
+        _calculated(run, line.theory) or {},
+    )
 
 
 def results_faults(path: Path) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Running a study, whole or one part of it, on the CPUs at hand."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -20,7 +21,7 @@ from phaserec.studies.study_file import StudyLike
 from phaserec.studies.tasks import Job, run_job
 
 if TYPE_CHECKING:
-    from phaserec.reports.results import Results
+    from phaserec.learning.results import Results
 
 WORKER_BYTES = 800e6
 
@@ -42,10 +43,11 @@ def run(study: StudyLike, out: PathLike | None = None, workers: int | None = Non
         failures = _execute(checked, folder, tasks, workers)
         from phaserec.studies.results import report
 
-        results = report(folder.path) if len(failures) < len(checked.plan.tasks) else None
-    _raise_failures(failures, folder)
-    assert results is not None
-    return results
+        if failures:
+            with contextlib.suppress(PhaserecError):  # there may be nothing to report
+                report(folder.path)
+            _raise_failures(failures, folder)
+        return report(folder.path)
 
 
 def run_part(
@@ -95,9 +97,9 @@ def _execute(study: Study, folder: RunFolder, tasks: list[Task], workers: int | 
     light = RunFolder(folder.path)
     jobs = [Job(light, task, study.setups[task.setup], study.plan.shots) for task in tasks]
     failures = []
-    with progress("fits", sum(len(task.fits) for task in tasks)) as advance:
+    with progress("tasks", len(tasks)) as advance:
         for task, cause in map_in_workers(run_job, jobs, count):
-            advance(len(task.fits))
+            advance(1)
             if cause:
                 failures.append(f"{study.plan.describe(task)}: {cause}")
     return failures

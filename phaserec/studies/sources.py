@@ -1,5 +1,6 @@
 """Where a study's states come from."""
 
+import difflib
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -13,10 +14,15 @@ from phaserec.core.seeds import array_digest, digest, file_digest
 from phaserec.core.settings import Settings
 from phaserec.physics.chain import DEFAULT_CUTOFF, Chain
 from phaserec.physics.grids import Grid, make_grid
-from phaserec.physics.models import find_model
+from phaserec.physics.models import MODELS, find_model
 from phaserec.states.ensemble import Ensemble
+from phaserec.states.synthetic import SYNTHETIC, Synthetic
 from phaserec.storage.datasets import load_dataset
 from phaserec.storage.state_cache import StateCache
+from phaserec.studies.identity import settings_identity
+
+# The keys that say what kind of source a table describes.
+ORIGINS = ("model", "file")
 
 
 class Source(ABC):
@@ -79,6 +85,17 @@ class DatasetFile(Source):
         return self.load()
 
 
+@dataclass(eq=False)
+class SyntheticStates(Source):
+    recipe: Synthetic
+
+    def __post_init__(self) -> None:
+        self.key = digest(settings_identity(self.recipe))
+
+    def load(self) -> Ensemble:
+        return self.recipe.ensemble()
+
+
 class _ChainTable(Settings):
     model: str
     sites: int
@@ -91,12 +108,16 @@ def source_keys(table: Mapping[str, Any]) -> list[str]:
     if "file" in table:
         return ["file"]
     if "model" not in table:
-        for key in table:
-            if (error := unknown_name("key", key, ["model", "file"])) and "did you" in str(error):
-                raise error
+        misspelt = (key for key in table if difflib.get_close_matches(key, ORIGINS))
+        if key := next(misspelt, None):
+            raise unknown_name("key", key, ORIGINS)
         raise InputError('give a model, such as model = "ising", or a file')
-    parameters = find_model(str(table["model"])).parameters
-    return [*_ChainTable.model_fields, *(name.lower() for name in parameters)]
+    name = str(table["model"]).lower()
+    if name in SYNTHETIC:
+        return ["model", *SYNTHETIC[name].model_fields]
+    if name not in MODELS:
+        raise unknown_name("model", name, [*MODELS, *SYNTHETIC])
+    return [*_ChainTable.model_fields, *(key.lower() for key in MODELS[name].parameters)]
 
 
 def make_source(table: Mapping[str, Any]) -> Source:
@@ -106,6 +127,8 @@ def make_source(table: Mapping[str, Any]) -> Source:
             raise unknown_name("key", key, known)
     if "file" in table:
         return DatasetFile(Path(table["file"]))
+    if recipe := SYNTHETIC.get(table["model"].lower()):
+        return SyntheticStates(recipe(**{k: v for k, v in table.items() if k != "model"}))
     settings = _ChainTable(**{k: v for k, v in table.items() if k in _ChainTable.model_fields})
     boundary: Any = settings.boundary
     chain = Chain(find_model(settings.model), settings.sites, boundary, settings.cutoff)

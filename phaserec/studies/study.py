@@ -5,7 +5,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,36 +15,50 @@ import tomli_w
 from phaserec.circuits.layouts import describe_sites
 from phaserec.core.errors import InputError, TooLargeError, unknown_name
 from phaserec.core.seeds import digest
-from phaserec.core.settings import located, lower_keys
+from phaserec.core.settings import Settings, located, lower_keys
 from phaserec.learning.base import Learner
 from phaserec.learning.registry import learner_class
 from phaserec.learning.shots import checked_shots, majority_vote
 from phaserec.learning.splits import require_samples
-from phaserec.studies.identity import learner_identity
+from phaserec.studies.calculations import CALCULATIONS, Calculation, Theory
+from phaserec.studies.identity import settings_identity
 from phaserec.studies.plan import Line, Plan, Workload
 from phaserec.studies.slurm_settings import SlurmSettings
-from phaserec.studies.sources import Source, make_source, source_keys
+from phaserec.studies.sources import ORIGINS, Source, make_source, source_keys
 from phaserec.studies.study_file import StudyFile, StudyLike, read_study
 
 MAX_ROWS = 2_000_000
-_NOT_INHERITED_WITH = ("model", "file")
 
 
 @dataclass(frozen=True)
 class Setup:
-    """One learner on one source: all that a fit needs beside its samples and repeat."""
+    """One learner or calculation on one source: all that a fit needs beside its T and repeat."""
 
     name: str
     data: Source
-    test: Source | None
-    learner: Learner
-    seed: int
-    replace: bool
+    method: Learner | Calculation
+    test: Source | None = None
+    seed: int = 0
+    replace: bool = False
 
     @functools.cached_property
     def key(self) -> str:
         sources = (self.data.key, self.test and self.test.key)
-        return digest(sources, learner_identity(self.learner), self.seed, self.replace)
+        return digest(sources, settings_identity(self.method), self.seed, self.replace)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A [[learner]] or [[calculation]] table."""
+
+    name: str
+    kind: Any
+    settings: dict[str, Any]
+    data: dict[str, Any]
+
+    def made(self, point: Mapping[str, Any]) -> Any:
+        with located(self.name):
+            return self.kind(**{**self.settings, **_picked(point, self.kind.model_fields)})
 
 
 class Study:
@@ -58,81 +72,79 @@ class Study:
             self.plan = self._expand()
 
     @property
-    def sources(self) -> list[Source]:
-        return list(dict.fromkeys(self._sources.values()))
-
-    @property
     def text(self) -> str:
         """The study as TOML that means the same wherever it is kept."""
         return tomli_w.dumps(self.file.model_dump(exclude_unset=True, exclude_none=True))
 
     def _expand(self) -> Plan:
-        learners = self._learner_tables()
+        file = self.file
+        with located("[[learner]]"):
+            learners = self._entries(file.learner, learner_class)
+        with located("[[calculation]]"):
+            calculations = self._entries(file.calculation, _calculation_class)
+        if not learners and not calculations:
+            raise InputError('there is no [[learner]]; add one, such as kind = "qcnn"')
         with located("[sweep]"):
-            axes = _axes(self.file.sweep)
+            axes = _axes(file.sweep)
             samples = sorted(_whole_number(value) for value in axes.pop("samples", []))
             shots = sorted(checked_shots(value) for value in axes.pop("shots", [1, math.inf]))
-            if not samples:
+            if learners and not samples:
                 raise InputError("samples is missing; give the states a class, such as [1, 2, 5]")
-        self._check_axes(axes, [kind for kind, _ in learners.values()])
-        rows = math.prod(map(len, [*axes.values(), learners, samples, shots])) * self.file.repeats
-        if rows > MAX_ROWS:
-            raise TooLargeError(f"the study has {rows:,} rows; the limit is {MAX_ROWS:,}")
-        lines = [
-            self._line(name, kind, settings, point, samples, shots)
-            for point in _points(axes)
-            for name, (kind, settings) in learners.items()
-        ]
+        self._check_axes(axes, learners + calculations)
+        points = math.prod(map(len, axes.values()))
+        rows = points * len(learners) * len(samples) * len(shots) * file.repeats
+        if max(rows, points) > MAX_ROWS:
+            raise TooLargeError(
+                f"the study has {max(rows, points):,} rows; the limit is {MAX_ROWS:,}"
+            )
+        lines = [self._line(e, point, samples, shots) for point in _points(axes) for e in learners]
+        calculated = [self._calculation(e, point) for e in calculations for point in _points(axes)]
         workloads = {
-            key: Workload(setup.name, setup.learner.seconds_per_fit)
-            for key, setup in self.setups.items()
+            key: Workload(
+                each.name, each.method.seconds_per_fit, isinstance(each.method, Calculation)
+            )
+            for key, each in self.setups.items()
         }
-        file = self.file
-        return Plan(
-            file.title, file.description, self.text, file.repeats, samples, shots, lines, workloads
-        )
+        texts = (file.title, file.description, self.text)
+        return Plan(*texts, file.repeats, samples, shots, lines, calculated, workloads)
 
-    def _learner_tables(self) -> dict[str, tuple[type[Learner], dict[str, Any]]]:
-        if not self.file.learner:
-            raise InputError('there is no [[learner]]; add one, such as kind = "qcnn"')
-        learners = {}
-        for table in self.file.learner:
-            with located("[[learner]]"):
-                if "kind" not in table:
-                    raise InputError('kind is missing; write, for example, kind = "qcnn"')
-                kind = learner_class(str(table["kind"]))
-                name = str(table.get("name", kind.kind or kind.__name__))
-                if not re.fullmatch(r"\w[^\r\n\t]*", name):
-                    raise InputError(
-                        f"the name {name!r} must be one line that starts with a letter or digit"
-                    )
-                if name in learners:
-                    raise InputError(f"two learners are called {name!r}; give each its own name")
-                learners[name] = kind, {k: v for k, v in table.items() if k not in ("kind", "name")}
-        return learners
+    def _entries(self, tables: list[dict[str, Any]], find: Callable[[str], Any]) -> list[_Entry]:
+        entries: dict[str, _Entry] = {}
+        for table in tables:
+            settings = dict(table)
+            if "kind" not in settings:
+                raise InputError('kind is missing; write, for example, kind = "qcnn"')
+            kind = find(str(settings.pop("kind")))
+            name = str(settings.pop("name", kind.kind or kind.__name__))
+            if not re.fullmatch(r"\w[^\r\n\t]*", name):
+                raise InputError(
+                    f"the name {name!r} must be one line that starts with a letter or digit"
+                )
+            if name in entries:
+                raise InputError(f"two are called {name!r}; give each its own name")
+            own_data = settings.pop("data", None) if issubclass(kind, Calculation) else None
+            entries[name] = _Entry(name, kind, settings, lower_keys(own_data or self.file.data))
+        return list(entries.values())
 
-    def _check_axes(self, axes: Mapping[str, list[Any]], kinds: list[type[Learner]]) -> None:
+    def _check_axes(self, axes: Mapping[str, list[Any]], entries: list[_Entry]) -> None:
         first = {name: values[0] for name, values in axes.items()}
-        with located("[data]"):
-            data = source_keys({**_picked(first, _NOT_INHERITED_WITH), **self.file.data})
-        known = {"samples", "shots", *data, *(key for kind in kinds for key in kind.model_fields)}
-        if self.file.test is not None:
-            with located("[test]"):
-                test = self._test_table(self._data_table(first), first)
-                known |= {f"test.{key}" for key in source_keys(test)}
+        known = {"samples", "shots"}
+        for entry in entries:
+            with located("[data]"):
+                data = _at_point(entry.data, first)
+            known |= {*source_keys(data), *entry.kind.model_fields}
+            if self.file.test is not None:
+                with located("[test]"):
+                    known |= {f"test.{key}" for key in source_keys(self._test_table(data, first))}
         with located("[sweep]"):
             for name in set(axes) - known:
                 raise unknown_name("key", name, known)
-
-    def _data_table(self, point: Mapping[str, Any]) -> dict[str, Any]:
-        table = {**self.file.data, **_picked(point, _NOT_INHERITED_WITH)}
-        return {**table, **_picked(point, source_keys(table))}
 
     def _test_table(self, data: Mapping[str, Any], point: Mapping[str, Any]) -> dict[str, Any]:
         """Return [test], with the keys of [data] that it lacks and can use."""
         own = {**(self.file.test or {})}
         own |= {key[5:]: value for key, value in point.items() if key.startswith("test.")}
-        origin = _picked(own, _NOT_INHERITED_WITH) or data
+        origin = _picked(own, ORIGINS) or data
         return {**_picked(data, source_keys(origin)), **own}
 
     def _source(self, place: str, table: Mapping[str, Any]) -> Source:
@@ -143,15 +155,9 @@ class Study:
         return self._sources[text]
 
     def _line(
-        self,
-        name: str,
-        kind: type[Learner],
-        settings: Mapping[str, Any],
-        point: Mapping[str, Any],
-        samples: list[int],
-        shots: list[float],
+        self, entry: _Entry, point: Mapping[str, Any], samples: list[int], shots: list[float]
     ) -> Line:
-        data_table = self._data_table(point)
+        data_table = _at_point(entry.data, point)
         data, test = self._source("[data]", data_table), None
         states = data.outline()
         with located("[data]"):
@@ -163,14 +169,43 @@ class Study:
             test = self._source("[test]", self._test_table(data_table, point))
             with located("[test]"):
                 _require_same_classes(states.class_names, test.outline().class_names)
-        with located(f"learner {name}"):
-            learner = kind(**{**settings, **_picked(point, kind.model_fields)})
+        learner = entry.made(point)
+        with located(entry.name):
             seen = learner.seen(states.sites, states.classes)
-        setup = Setup(name, data, test, learner, self.file.seed, self.file.replace)
-        self.setups.setdefault(setup.key, setup)
-        axes = {axis: _axis_value(value) for axis, value in point.items()}
+        theory = None
+        if self.file.theory:
+            copies = getattr(learner, "joint_copies", 1)
+            question = Theory(first=seen.start, stop=seen.stop, joint_copies=copies)
+            theory = self._keep(Setup(f"theory for {entry.name}", data, question))
+        key = self._keep(Setup(entry.name, data, learner, test, self.file.seed, self.file.replace))
         sees = describe_sites(seen, states.sites)
-        return Line(name, axes, setup.key, sees, learner.model_dump(mode="json", exclude_none=True))
+        return Line(entry.name, _axis_values(point), key, sees, _shown(learner), theory)
+
+    def _calculation(self, entry: _Entry, point: Mapping[str, Any]) -> Line:
+        data, calculation = self._source("[data]", _at_point(entry.data, point)), entry.made(point)
+        with located(entry.name):
+            (states := data.outline()).require_classes()
+            sees = describe_sites(calculation.seen(states.sites, states.classes), states.sites)
+        key = self._keep(Setup(entry.name, data, calculation))
+        return Line(entry.name, _axis_values(point), key, sees, _shown(calculation))
+
+    def _keep(self, setup: Setup) -> str:
+        return self.setups.setdefault(setup.key, setup).key
+
+
+def _calculation_class(kind: str) -> type[Calculation]:
+    if kind.lower() not in CALCULATIONS:
+        raise unknown_name("calculation", kind, CALCULATIONS)
+    return CALCULATIONS[kind.lower()]
+
+
+def _at_point(data: Mapping[str, Any], point: Mapping[str, Any]) -> dict[str, Any]:
+    table = {**data, **_picked(point, ORIGINS)}
+    return {**table, **_picked(point, source_keys(table))}
+
+
+def _shown(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", exclude_none=True)
 
 
 def _picked(table: Mapping[str, Any], keys: Any) -> dict[str, Any]:
@@ -204,8 +239,12 @@ def _whole_number(value: Any) -> int:
     return int(value)
 
 
-def _axis_value(value: Any) -> Any:
-    return json.dumps(value) if isinstance(value, Mapping | list | bool) else value
+def _axis_values(point: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the point as a table's cells: numbers or text."""
+    return {
+        axis: json.dumps(value) if isinstance(value, Mapping | list | bool) else value
+        for axis, value in point.items()
+    }
 
 
 def _require_same_classes(trained: tuple[str, ...], tested: tuple[str, ...]) -> None:

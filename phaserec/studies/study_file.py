@@ -25,9 +25,11 @@ class StudyFile(Settings):
     seed: int = 0
     repeats: int = pydantic.Field(1, ge=1)
     replace: bool = False
-    data: dict[str, Any]
+    data: dict[str, Any] = {}
     test: dict[str, Any] | None = None
     learner: list[dict[str, Any]] = []
+    calculation: list[dict[str, Any]] = []
+    theory: bool = True  # whether to measure the states that each learner sees
     sweep: dict[str, Any] = {}
     slurm: dict[str, Any] = {}
     modules: str | None = None  # the folder in which "module:Class" learners are looked for
@@ -37,7 +39,7 @@ class StudyFile(Settings):
     def _one_table(cls, table: object) -> object:
         return table if table is None else lower_keys(table)
 
-    @pydantic.field_validator("learner", mode="before")
+    @pydantic.field_validator("learner", "calculation", mode="before")
     @classmethod
     def _tables(cls, tables: object) -> object:
         return [lower_keys(table) for table in (tables if isinstance(tables, list) else [tables])]

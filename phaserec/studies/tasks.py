@@ -10,13 +10,14 @@ import numpy as np
 
 from phaserec.core.errors import FormatError, InputError, PhaserecError
 from phaserec.core.interrupts import Interrupted, stop_if_requested
-from phaserec.learning.base import Classifier, Prediction, TrainedModel
+from phaserec.learning.base import Classifier, Learner, Prediction, TrainedModel
 from phaserec.learning.checkpoint import checkpointed
 from phaserec.learning.splits import as_sample, draw_training
 from phaserec.states.ensemble import UNLABELLED, Ensemble
 from phaserec.storage.models import load_model, save_model
 from phaserec.storage.pieces import Piece, save_piece
 from phaserec.studies import attempts
+from phaserec.studies.calculations import Calculation
 from phaserec.studies.folder import RunFolder
 from phaserec.studies.plan import Fit, Task
 from phaserec.studies.sources import loaded
@@ -51,7 +52,7 @@ def run_job(job: Job) -> tuple[Task, str | None]:
 
 
 def _run_fits(job: Job) -> None:
-    states, test = loaded(job.setup.data), job.setup.test and loaded(job.setup.test)
+    states, test = loaded(job.setup.data), loaded(job.setup.test) if job.setup.test else None
     finished = []
     try:
         for fit in job.task.fits:
@@ -72,8 +73,13 @@ def _run_fit(
     job: Job, fit: Fit, states: Ensemble, test: Ensemble | None
 ) -> tuple[_Arrays, _Arrays]:
     setup = job.setup
+    if isinstance(setup.method, Calculation):
+        return {
+            **fit._asdict(),
+            **{f"value_{k}": v for k, v in setup.method.compute(states).items()},
+        }, {}
     drawn = draw_training(states, fit.samples, setup.seed, fit.repeat, setup.replace)
-    classifier = _classifier(job, fit, states, drawn)
+    classifier = _classifier(job, setup.method, fit, states, drawn)
     counts = np.bincount(drawn, minlength=len(states)).astype(np.int32)
     prediction = _predicted(classifier, states, states.classes)
     errors = np.array([prediction.errors(states.labels, shots) for shots in job.shots])
@@ -90,24 +96,25 @@ def _run_fit(
         "risk": _mean(errors, states),
         "copies": np.array([prediction.copies(shots) for shots in job.shots], dtype=float),
     }
-    outcome = {"converged": np.int8(classifier.converged), **classifier.metrics()}
-    return {**fit._asdict(), **outcome, **arrays}, scores
+    converged = np.int8(classifier.converged and prediction.converged)
+    metrics = {**prediction.metrics, **classifier.metrics(states)}
+    return {**fit._asdict(), "converged": converged, **metrics, **arrays}, scores
 
 
-def _classifier(job: Job, fit: Fit, states: Ensemble, drawn: np.ndarray) -> Classifier:
+def _classifier(
+    job: Job, learner: Learner, fit: Fit, states: Ensemble, drawn: np.ndarray
+) -> Classifier:
     setup = job.setup
 
     def train() -> TrainedModel:
-        return fit_model(
-            setup.learner, as_sample(states.view(drawn)), drawn, setup.seed, fit.repeat
-        )
+        return fit_model(learner, as_sample(states.view(drawn)), drawn, setup.seed, fit.repeat)
 
-    if not setup.learner.keeps_models:
+    if not learner.keeps_models:
         with checkpointed(job.folder.checkpoint(setup.key, fit)):
             return train().classifier
     path = job.folder.model(setup.name, setup.key, fit)
     with contextlib.suppress(FormatError, InputError):
-        return load_model(path, setup.learner).classifier
+        return load_model(path, learner).classifier
     with checkpointed(job.folder.checkpoint(setup.key, fit)):
         model = train()
         save_model(model, path, force=True)

@@ -21,7 +21,7 @@ from phaserec.states.ensemble import Ensemble
 from phaserec.storage.datasets import load_dataset
 from phaserec.storage.models import load_model, save_model
 from phaserec.storage.tables import write_csv
-from phaserec.studies.identity import learner_identity
+from phaserec.studies.identity import settings_identity
 
 
 def as_ensemble(dataset: Ensemble | PathLike) -> Ensemble:
@@ -61,7 +61,7 @@ def train(
     say(f"training {chosen.kind} on {len(training)} states; it sees {seen}")
     resumable: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
     if chosen.keeps_models and not isinstance(dataset, Ensemble):
-        key = digest(file_digest(Path(dataset)), learner_identity(chosen), samples, seed)
+        key = digest(file_digest(Path(dataset)), settings_identity(chosen), samples, seed)
         resumable = checkpointed(cache_folder() / "checkpoints" / key)
     with resumable:
         model = fit_model(chosen, training, indices, seed)

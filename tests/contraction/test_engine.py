@@ -146,6 +146,6 @@ def test_the_callers_jax_settings_are_left_alone():
 
 
 def test_a_hopeless_contraction_is_refused():
-    states = phaserec.generate("ising", 128, {"h": [0.95, 1.05]})
-    with pytest.raises(TooLargeError, match=r"128 sites.*lower the depth"):
-        phaserec.train(states, depth=7)
+    states = phaserec.generate("ising", 256, {"h": [0.95, 1.05]})
+    with pytest.raises(TooLargeError, match=r"256 sites.*lower the depth"):
+        phaserec.train(states, depth=8)

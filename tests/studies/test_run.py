@@ -27,12 +27,19 @@ def study(**changes):
 def test_a_run_leaves_rows_that_follow_from_its_splits_and_models():
     Path("s.toml").write_text(COUNT_STUDY + '[[learner]]\nkind = "qcnn"\ndepth = 1\nsteps = 30\n')
     result = cli("run s.toml --out run")
-    assert "fits: 12/12" in result.stderr
+    assert "tasks: 9/9" in result.stderr
     rows = pd.read_csv("run/results.csv")
-    assert (
-        list(rows)
-        == ["learner", "samples", "shots", "repeat", "train_error", "test_error", "risk", "copies", "converged"]
-    )
+    assert list(rows) == [
+        "learner",
+        "samples",
+        "shots",
+        "repeat",
+        "train_error",
+        "test_error",
+        "risk",
+        "copies",
+        "converged",
+    ]
     assert len(rows) == 2 * 2 * 3 * 3
 
     count, qcnn = phaserec.load_results("run").series
@@ -121,7 +128,7 @@ def test_a_failure_is_named_and_the_rest_is_reported(workspace):
     with pytest.raises(PhaserecError, match="ZeroDivisionError: told to fail; 2 more failed"):
         phaserec.run(failing, "run")
     found = phaserec.status("run")
-    assert (found.done, found.failed) == (0, 3)
+    assert (found.done, found.failed) == (1, 3)
     assert "own_learners.py" in Path(found.failures[0].log).read_text()
     assert "told to fail\n  log: " in cli("status run").stdout
     page = Path("run/report.html").read_text()

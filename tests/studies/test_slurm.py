@@ -45,8 +45,12 @@ def live(jobs):
     return {name: s for name, s in states if name.split("_")[0] in jobs and slurm.is_live(s)}
 
 
+def finish_jobs(jobs):
+    wait_until(lambda: time.sleep(0.3) or not live(jobs))
+
+
 def finish(*submissions):
-    wait_until(lambda: time.sleep(0.3) or not any(live(jobs_of(each)) for each in submissions))
+    finish_jobs({job for each in submissions for job in jobs_of(each)})
 
 
 def rows(folder):
@@ -148,8 +152,8 @@ def test_fifty_kills():
 
 
 def slow_training(workspace, steps):
-    settings = f'kind = "own_learners:SlowDescent"\nsteps = {steps}\npause = 0.25\njournal = "{workspace}/j"'
-    study = own_study(settings, repeats=1)
+    settings = f'steps = {steps}\npause = 0.25\njournal = "{workspace}/j"'
+    study = own_study(f'kind = "own_learners:SlowDescent"\n{settings}', repeats=1)
     return write_study(Path(study).read_text().replace("[1, 4]", "1"))
 
 
@@ -200,7 +204,7 @@ def test_a_failed_write_then_duplicates_and_two_studies_on_one_cache(empty_cache
     sent = [phaserec.submit(study, folder) for folder in ("run", "other")]
     twin = slurm.sbatch(sent[0].folder / "tasks.sbatch", [])
     finish(*sent)
-    wait_until(lambda: not live({twin}))
+    finish_jobs({twin})
     assert rows("run") == rows("other") == local_rows(study)
     assert not phaserec.report("run").partial
     assert all(list(phaserec.load_dataset(shard)) for shard in empty_cache.rglob("*.h5"))
@@ -216,6 +220,6 @@ def test_the_scripts_for_submitting_by_hand(monkeypatch, empty_cache):
         ("report", [], ["run"]),
     ]
     for name, options, arguments in steps:
-        slurm.sbatch(MANUAL_SCRIPTS / f"{name}.sbatch", ["--wait", *options], arguments)
+        finish_jobs({slurm.sbatch(MANUAL_SCRIPTS / f"{name}.sbatch", options, arguments)})
     assert len(list(empty_cache.rglob("*.h5"))) == 2
     assert rows("run") == local_rows(study)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phaserec.reports.statistics import summarise
+from phaserec.learning.statistics import summarise
 from phaserec.states.ensemble import Ensemble
 
 ERRORS = ("train_error", "test_error", "risk")
@@ -25,6 +25,7 @@ class Series:
     test_states: Ensemble | None
     # samples, repeat: (fit). train_count: (fit, state). probability, test_probability: (.., class)
     fits: dict[str, np.ndarray]
+    theory: dict[str, float]  # the measures of the sites that it sees, if they were computed
 
     @property
     def label(self) -> str:
@@ -44,16 +45,13 @@ class Results:
     description: str
     study: str  # the study file
     rows: pd.DataFrame
-    expected_rows: int
     series: list[Series]
+    measures: pd.DataFrame  # a row for each calculation and sweep point
+    shortfall: str  # what is missing, in words; empty when nothing is
 
     @property
     def partial(self) -> bool:
-        return len(self.rows) < self.expected_rows
-
-    @property
-    def shortfall(self) -> str:
-        return f"It has {len(self.rows):,} of the study's {self.expected_rows:,} rows."
+        return bool(self.shortfall)
 
     @property
     def axes(self) -> list[str]:

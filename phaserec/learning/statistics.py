@@ -40,3 +40,17 @@ def summarise(rows: pd.DataFrame, keys: Sequence[str], columns: Sequence[str]) -
     statistics = [np.transpose(mean_and_interval(values[group])).ravel() for group in members]
     table[names] = np.reshape(statistics, (len(members), len(names)))
     return table
+
+
+def power_law_exponent(x: np.ndarray, values: np.ndarray) -> tuple[float, float, float]:
+    """Fit the means of values (repeat, x) to a power of x. Return it with its interval's ends."""
+    if len(x) < 2 or not len(values) or (values.mean(axis=0) <= 0).any():
+        return np.nan, np.nan, np.nan
+    centred = np.log(x) - np.log(x).mean()
+    slope = centred / (centred @ centred)
+    resampled = resampling_weights(len(values)) @ values
+    usable = (resampled > 0).all(axis=1)
+    # An interval from the positive resamples alone would be too narrow.
+    repeats = len(values) if usable.mean() > 0.975 else 1
+    low, high = interval(np.log(resampled.clip(1e-300)) @ slope, repeats)
+    return float(np.log(values.mean(axis=0)) @ slope), float(low), float(high)

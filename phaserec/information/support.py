@@ -1,0 +1,58 @@
+"""Mixed MPS, such as windows of a chain, in one basis that spans them all."""
+
+import numpy as np
+
+from phaserec.core.errors import TooLargeError
+from phaserec.core.resources import require_memory
+from phaserec.states.linear_algebra import leading_directions
+from phaserec.states.mps import Mps
+from phaserec.states.pools import Pool
+
+# Up to this dimension only rounding noise is dropped. Beyond it, so are the directions whose mean
+# weight is below `_CUTOFF`, which moves a risk by about 1e-6 and B by about 1e-4.
+_EXACT_DIMENSION = 256
+_CUTOFF = 1e-10
+_ROUNDING = 1e-15
+MAX_DIMENSION = 1024
+
+
+def common_factors(pool: Pool) -> list[np.ndarray]:
+    """Return for each state a matrix A, all with the same rows, such that the state is A A†.
+
+    The basis grows site by site. A state is carried as (left outside, bond, basis).
+    """
+    states = [_aligned(state) for state in pool]
+    carried = [np.eye(len(state.tensors[0]))[:, :, None] for state in states]
+    advice = "use fewer sites or fewer states"
+    what = f"a common basis for {pool.size} states of {pool.sites} sites"
+    for site in range(pool.sites):
+        size = 2 * carried[0].shape[2]
+        entries = size * sum(state.bond_dims[0] * state.bond_dims[site + 1] for state in states)
+        require_memory(16 * entries * carried[0].itemsize / 8, what, advice)
+        cutoff = _ROUNDING if 2 ** (site + 1) <= _EXACT_DIMENSION else _CUTOFF
+        masks, rows = [], []
+        for block, state in zip(carried, states, strict=True):
+            tensor = state.tensors[site]
+            grown = tensor.transpose(2, 1, 0).reshape(-1, len(tensor)) @ block
+            grown = grown.reshape(len(block), -1, size)
+            masks.append(np.vecdot(grown, grown).real > cutoff / 100)
+            rows.append(grown[masks[-1]])
+        basis = leading_directions(np.vstack(rows), cutoff * pool.size)
+        if basis.shape[1] > MAX_DIMENSION:
+            raise TooLargeError(f"{what} has more than {MAX_DIMENSION} dimensions; {advice}")
+        for number, (mask, kept) in enumerate(zip(masks, rows, strict=True)):
+            projected = kept @ basis
+            carried[number] = np.zeros((*mask.shape, basis.shape[1]), projected.dtype)
+            carried[number][mask] = projected
+    factors = (block.reshape(-1, block.shape[2]).T for block in carried)
+    return [factor[:, factor.any(axis=0)] for factor in factors]
+
+
+def _aligned(state: Mps) -> Mps:
+    """Put every bond, the outer two too, in its Schmidt basis, where most pairs weigh nothing."""
+    first, *_ = tensors = list(state.schmidt_form(1e-8)[0].tensors)
+    outside = leading_directions(first.reshape(len(first), -1).T, _ROUNDING)
+    tensors[0] = np.tensordot(outside.T, first, 1)
+    *_, last = Mps(tuple(tensors)).window(state.sites - 1, state.sites).tensors
+    tensors[-1] = tensors[-1] @ leading_directions(last.reshape(-1, last.shape[2]), _ROUNDING)
+    return Mps(tuple(tensors))

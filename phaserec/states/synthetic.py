@@ -1,0 +1,71 @@
+"""Small ensembles whose answers are known, for studying learning itself."""
+
+from abc import abstractmethod
+
+import numpy as np
+import pydantic
+
+from phaserec.core.seeds import generator
+from phaserec.core.settings import Settings
+from phaserec.states.ensemble import Ensemble
+from phaserec.states.linear_algebra import densities
+
+
+class Synthetic(Settings):
+    @abstractmethod
+    def ensemble(self) -> Ensemble: ...
+
+
+class Gaussians(Synthetic):
+    """cos x |0> + sin x |1>, with x drawn from one of two Gaussians."""
+
+    means: tuple[float, float] = (0.5, 1.1)
+    width: float = pydantic.Field(0.2, gt=0)
+    points: int = pydantic.Field(200, ge=2, le=10**6)
+
+    def ensemble(self) -> Ensemble:
+        grid = np.linspace(
+            min(self.means) - 5 * self.width, max(self.means) + 5 * self.width, self.points
+        )
+        weights = np.exp(-(((grid - np.array(self.means)[:, None]) / self.width) ** 2) / 2)
+        x = np.tile(grid, 2)
+        about = f"x: Gaussians of width {self.width:g} at {self.means[0]:g} and {self.means[1]:g}"
+        return Ensemble.from_arrays(
+            np.transpose([np.cos(x), np.sin(x)]),
+            np.repeat([0, 1], self.points),
+            weights=(weights / weights.sum(axis=1, keepdims=True)).ravel(),
+            class_names=("first", "second"),
+            parameters={"x": x},
+            description={"model": "gaussians", "distribution": about},
+        )
+
+
+class TwoQubits(Synthetic):
+    """Product states and Bell states, each under random local rotations and white noise."""
+
+    points: int = pydantic.Field(500, ge=1, le=10**6)  # a class
+    # Beyond two thirds, a noisy Bell state is no longer entangled.
+    white_noise: float = pydantic.Field(0.0, ge=0, lt=2 / 3)
+    seed: int = 0
+
+    def ensemble(self) -> Ensemble:
+        from scipy.stats import unitary_group
+
+        count = 2 * self.points
+        left, right = (
+            unitary_group.rvs(2, count, generator("two qubits", self.seed, side)) for side in "ab"
+        )
+        amplitudes = np.repeat([np.diag([1, 0]), np.eye(2) / np.sqrt(2)], self.points, axis=0)
+        states = (left @ amplitudes @ right.mT).reshape(count, 4)
+        if self.white_noise:
+            states = (1 - self.white_noise) * densities(states) + self.white_noise * np.eye(4) / 4
+        about = f"Haar-random local rotations, with white noise {self.white_noise:g}"
+        return Ensemble.from_arrays(
+            states,
+            np.repeat([0, 1], self.points),
+            class_names=("separable", "entangled"),
+            description={"model": "two-qubits", "distribution": about},
+        )
+
+
+SYNTHETIC: dict[str, type[Synthetic]] = {"gaussians": Gaussians, "two-qubits": TwoQubits}
