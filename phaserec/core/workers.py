@@ -20,6 +20,9 @@ from phaserec.core.resources import ONE_THREAD
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# loky takes the tables that a worker keeps between tasks for a leak, and would restart it.
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+
 
 def map_in_workers(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
@@ -33,7 +36,7 @@ def map_in_workers(
         workers,
         initializer=_start_worker,
         initargs=(os.getpid(),),
-        env={**ONE_THREAD, CACHE_VARIABLE: str(cache_folder())},
+        env={**ONE_THREAD, **_NO_RESTARTS, CACHE_VARIABLE: str(cache_folder())},
     )
     signals: list[int] = []
 

@@ -32,13 +32,9 @@ class Factors:
 
     @classmethod
     def of_mixed(cls, factors: Sequence[np.ndarray]) -> "Factors":
-        """From a matrix A for each state A A†."""
-        orthogonal = []
-        for factor in factors:
-            directions, values, _ = np.linalg.svd(factor, full_matrices=False)
-            kept = values**2 > _ROUNDING
-            orthogonal.append((directions[:, kept] * values[kept]).T)
-        return cls(np.vstack(orthogonal), np.array([len(vectors) for vectors in orthogonal]))
+        """From a matrix A with orthogonal columns for each state A A†."""
+        kept = [a.T[np.vecdot(a.T, a.T).real > _ROUNDING] for a in factors]
+        return cls(np.vstack(kept), np.array([len(vectors) for vectors in kept]))
 
     def __len__(self) -> int:
         return len(self.ranks)
@@ -126,8 +122,11 @@ def joint_factors(known: Ensemble, new: Ensemble, copies: int = 1) -> tuple[Fact
         raise InputError(f"the training states have {sizes[0]}, and these states have {sizes[1]}")
     first = known.pool.size
 
+    # Letting new states add directions needs fewer rows for one family, but many more at worst.
+    pivots = first if new.pool.size > 4 * first else None
+
     def compute() -> Factors:
-        return _factors(_joined(known.pool, new.pool), first).copies(copies, first)
+        return _factors(_joined(known.pool, new.pool), pivots).copies(copies, pivots)
 
     both = known.pool.memo(("joint factors", new.pool, copies), compute)
     return both.select(known.indices), both.select(first + new.indices)

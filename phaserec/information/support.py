@@ -19,7 +19,8 @@ MAX_DIMENSION = 1024
 def common_factors(pool: Pool) -> list[np.ndarray]:
     """Return for each state a matrix A, all with the same rows, such that the state is A A†.
 
-    The basis grows site by site. A state is carried as (left outside, bond, basis).
+    The columns of A are orthogonal. The basis grows site by site, and a state is carried as
+    (left outside, bond, basis).
     """
     states = [_aligned(state) for state in pool]
     carried = [np.eye(len(state.tensors[0]))[:, :, None] for state in states]
@@ -28,7 +29,7 @@ def common_factors(pool: Pool) -> list[np.ndarray]:
     for site in range(pool.sites):
         size = 2 * carried[0].shape[2]
         entries = size * sum(state.bond_dims[0] * state.bond_dims[site + 1] for state in states)
-        require_memory(16 * entries * carried[0].itemsize / 8, what, advice)
+        require_memory(2 * entries * carried[0].itemsize, what, advice)
         cutoff = _ROUNDING if 2 ** (site + 1) <= _EXACT_DIMENSION else _CUTOFF
         masks, rows = [], []
         for block, state in zip(carried, states, strict=True):
@@ -45,7 +46,8 @@ def common_factors(pool: Pool) -> list[np.ndarray]:
             carried[number] = np.zeros((*mask.shape, basis.shape[1]), projected.dtype)
             carried[number][mask] = projected
     factors = (block.reshape(-1, block.shape[2]).T for block in carried)
-    return [factor[:, factor.any(axis=0)] for factor in factors]
+    trimmed = (factor[:, factor.any(axis=0)] for factor in factors)
+    return [factor @ np.linalg.eigh(factor.conj().T @ factor)[1] for factor in trimmed]
 
 
 def _aligned(state: Mps) -> Mps:

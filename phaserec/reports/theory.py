@@ -85,7 +85,8 @@ def theory_table(results: Results) -> Iterator[charts.Exhibit]:
             "Helstrom risk": f"{row['helstrom_risk']:.2%}",
             "n": row["n"],
             "excess risk": "–" if np.isnan(row["excess"]) else f"{row['excess']:.2%}",
-            "bound on it": f"{row['bound']:.0%}" + (", vacuous" if row["vacuous"] else ""),
+            "bound on it": charts.with_interval([row["bound"], np.nan, np.nan], ".0%")
+            + ", vacuous" * row["vacuous"],
             **{
                 f"{quantity} exponent": charts.with_interval(
                     (row[f"{quantity}_exponent{end}"] for end in ("", "_low", "_high")), form=".2f"
@@ -109,14 +110,15 @@ def theory_table(results: Results) -> Iterator[charts.Exhibit]:
 def _theory_row(results: Results, series: Series) -> dict[str, Any]:
     rows, theory, classes = _single_shot(results, series), series.theory, series.states.classes
     n = int(series.fits["samples"].max()) * classes
-    bound = generalisation_bound(theory["B"], classes, n, _DELTA)
+    comparable = rows["excess"].notna().any() or rows.empty
+    bound = generalisation_bound(theory["B"], classes, n, _DELTA) if comparable else np.nan
     row = {
         "series": series.label,
         **{name: theory[name] for name in ("B", "I_XQ", "I_CQ", "helstrom_risk", "bayes_risk")},
         "n": n,
         "excess": rows["excess"][rows["n"] == n].mean(),
         "bound": bound,
-        "vacuous": is_vacuous(bound, theory["helstrom_risk"], theory["guessing_risk"]),
+        "vacuous": bool(is_vacuous(bound, theory["helstrom_risk"], theory["guessing_risk"])),
     }
     for quantity in _QUANTITIES:
         table = rows.pivot(index="repeat", columns="n", values=quantity).dropna()

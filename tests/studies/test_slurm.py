@@ -15,6 +15,8 @@ import phaserec
 from helpers import COUNT_STUDY, cli, refusal, wait_until
 from phaserec.storage.pieces import load_piece
 from phaserec.studies import slurm
+from phaserec.studies.folder import RunFolder
+from phaserec.studies.results import merge
 
 pytestmark = pytest.mark.usefixtures("workspace")
 # Asked for by name, so that running the tests on a login node submits nothing to a real cluster.
@@ -58,8 +60,14 @@ def rows(folder):
 
 
 def local_rows(study):
-    phaserec.run(study, "local")
-    return rows("local")
+    return completed_rows(study, "local")
+
+
+def completed_rows(study, folder):
+    """Do the rest here, without the time that figures take."""
+    phaserec.run_part(study, folder, phaserec.Part())
+    merge(RunFolder(folder))
+    return rows(folder)
 
 
 def assert_readable_and_done_once(folder):
@@ -146,8 +154,7 @@ def test_fifty_kills():
     assert phaserec.status("run1").failed
     expected = local_rows(study)
     for folder in ("run0", "run1"):
-        phaserec.run(study, folder)
-        assert rows(folder) == expected
+        assert completed_rows(study, folder) == expected
         assert_readable_and_done_once(folder)
 
 

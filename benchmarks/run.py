@@ -1,0 +1,38 @@
+"""Time phaserec beside its peers: python benchmarks/run.py [SECTION ...]
+
+Run it on an idle machine. Each peer is installed in an environment of its own on first use.
+"""
+
+import os
+import sys
+import tempfile
+
+import commands
+import ground_states
+import overlaps
+import steps
+
+SECTIONS = {
+    "states": ground_states.rows,
+    "steps": steps.rows,
+    "overlaps": overlaps.rows,
+    "commands": commands.rows,
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(SECTIONS):
+        sys.exit(f"unknown section {unknown.pop()}; choose from {', '.join(SECTIONS)}")
+    for name in names or SECTIONS:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["PHASEREC_CACHE"] = f"{scratch}/cache"
+            os.chdir(scratch)
+            print(f"\n## {name}\n")
+            for number, row in enumerate(SECTIONS[name]()):
+                if number == 0:
+                    print(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
+                print(f"| {' | '.join(map(str, row.values()))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,64 @@
+"""The manual's examples run, and the files of each format version still open whole."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import dense
+import numpy as np
+import pytest
+
+import phaserec
+from phaserec.studies.study import Study
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text()
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+
+
+@pytest.fixture(autouse=True)
+def _scratch(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+
+
+def test_the_tutorial():
+    subprocess.run(["sh", "-ec", blocks("tutorial.md", "sh")], check=True)
+    assert Path("longer.csv").read_text().splitlines()[-1].endswith(",1")
+    assert "Gaussian toy" in Path("mine/report.html").read_text()
+
+
+def test_the_python_api_as_a_script_with_no_main_guard():
+    Path("script.py").write_text(blocks("python-api.md", "python"))
+    subprocess.run([sys.executable, "script.py"], check=True)
+    assert phaserec.load_results("own").rows["site"].tolist() == [0, 0, 5, 5]
+
+
+def test_the_study_file():
+    Path("study.toml").write_text(blocks("study-files.md", "toml"))
+    assert Study("study.toml").plan.rows == 200
+
+
+def test_the_h5py_reader_rebuilds_a_ground_state():
+    names = {}
+    exec(blocks("file-formats.md", "python"), names)
+    h = phaserec.load_dataset("data/ising-12.h5").parameters["h"][3]
+    assert abs(names["vector"] @ dense.lowest(dense.ising(12, h), 1)[1]) == pytest.approx(1)
+
+
+def test_format_version_1():
+    for name in ("ising-12.h5", "model-v1.h5", "results-v1.h5"):
+        assert phaserec.inspect(f"data/{name}")["format_version"] == 1
+        phaserec.verify(f"data/{name}")
+    results = phaserec.load_results("data/results-v1.h5")
+    assert len(results.rows) == 36
+    stored = results.series[0].fits["probability"][-1]
+    found = phaserec.predict("data/model-v1.h5", "data/ising-12.h5").probabilities
+    np.testing.assert_allclose(found, stored, atol=1e-6)
