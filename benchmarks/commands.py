@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from sklearn.datasets import make_moons
+
 from measuring import PHASEREC, seconds, usage
 
 MANY_ROWS = """
@@ -29,7 +32,7 @@ def row(label: str, line: str | list[str], **variables: str) -> dict[str, Any]:
 
 def rows() -> Iterator[dict[str, Any]]:
     yield row("`--help`", "--help")
-    for name in ("ising-qcnn", "ising-shots"):
+    for name in ("ising-qcnn", "ising-shots", "moons-ib"):
         yield row(f"`run {name}`, empty cache", f"run {name}", PHASEREC_CACHE=f"{name}-cache")
     grid = "generate --sites 100 --param h=0.0005:1.9995:2000 -o big.h5"
     yield row("`generate` 2,000 open states, L = 100", grid)
@@ -40,6 +43,10 @@ def rows() -> Iterator[dict[str, Any]]:
         f"run {shlex.quote(str(small))}",
         SLURM_CPUS_PER_TASK="1",
     )
+    for count in (10_000, 100_000):
+        table = np.column_stack(make_moons(count, noise=0.2, random_state=22))
+        np.savetxt("moons.csv", table, delimiter=",", header="u,v,moon", comments="")
+        yield row(f"`embed` {count:,} rows", "embed moons.csv --label moon -o moons.h5 --force")
     Path("many.toml").write_text(MANY_ROWS)
     yield row("100,000 rows: `submit --dry-run`", "submit many.toml --out many --dry-run")
     yield row("100,000 rows: `run`", "run many.toml --out many")

@@ -8,6 +8,7 @@ import sys
 import tempfile
 
 import commands
+import embeddings
 import ground_states
 import overlaps
 import steps
@@ -16,6 +17,8 @@ SECTIONS = {
     "states": ground_states.rows,
     "steps": steps.rows,
     "overlaps": overlaps.rows,
+    "embeddings": embeddings.speed_rows,
+    "mnist": embeddings.mnist_rows,
     "commands": commands.rows,
 }
 

@@ -7,10 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import dense
 import numpy as np
 import pytest
 
+import dense
 import phaserec
 from phaserec.studies.study import Study
 
@@ -33,6 +33,13 @@ def test_the_tutorial():
     subprocess.run(["sh", "-ec", blocks("tutorial.md", "sh")], check=True)
     assert Path("longer.csv").read_text().splitlines()[-1].endswith(",1")
     assert "Gaussian toy" in Path("mine/report.html").read_text()
+
+
+def test_the_embeddings_page():
+    subprocess.run(["sh", "-ec", blocks("embeddings.md", "sh")], check=True)
+    assert len(phaserec.load_dataset("again.h5")) == 100
+    Path("study.toml").write_text(blocks("embeddings.md", "toml"))
+    assert Study("study.toml").plan.rows == 80
 
 
 def test_the_python_api_as_a_script_with_no_main_guard():

@@ -28,11 +28,10 @@ from phaserec_cli import options
 @options.settings
 @options.output("model")
 @options.force
-def train(dataset: Path, output: Path, settings: dict[str, Any], **chosen: Any) -> None:
+def train(dataset: Path, settings: dict[str, Any], **chosen: Any) -> None:
     """Train a classifier on a dataset."""
-    if taken := {"dataset", "output", "learner", "samples", "seed", "force"} & set(settings):
-        raise click.UsageError(f"{taken.pop()} has an option of its own, and cannot be --set")
-    phaserec.train(dataset, output=output, **{**settings, **options.given(**chosen)})
+    phaserec.train(dataset, **options.with_settings(chosen, settings))
+    output = chosen["output"]
     about = phaserec.inspect(output)
     depth = f" of depth {about['depth']}" if "depth" in about else ""
     ending = "" if about["converged"] else "; it has not converged, so more --steps may help"
@@ -58,12 +57,42 @@ def predict(
     from phaserec.learning.shots import checked_shots
 
     counts = [checked_shots(count) for count in shots]
-    states = phaserec.load_dataset(dataset)
-    prediction = phaserec.predict(model, states, output, force)
+    trained, states = phaserec.load_model(model), phaserec.load_dataset(dataset)
+    prediction = phaserec.predict(trained, states, output, force)
     click.echo(f"{output}: {len(states)} states")
-    if (states.weights[states.labels >= 0] > 0).any():
+    if states.class_names == trained.class_names and states.weights[states.labels >= 0].any():
         for count in counts:
             click.echo(f"error at S = {count:g}: {prediction.error(states, count):.4f}")
 
 
-COMMANDS = (train, predict)
+@click.command()
+@click.argument("table", type=options.PATH)
+@click.option("--label", help="The column of classes: a name, or a number in a plain .npy file.")
+@click.option("--method", metavar="ib|nqe|zz", help="The embedding to fit.  [default: ib]")
+@click.option("--using", type=options.PATH, help="Apply the embedding saved in this file instead.")
+@click.option("--qubits", type=int, help="[default: 1 for ib, else 4]")
+@click.option("--layers", type=int, help="[default: 3]")
+@click.option("--beta", type=float, help="For ib, the weight of I(C:Q).  [default: 30]")
+@click.option("--network", metavar="pca|dense|cnn", help="For nqe.  [default: pca]")
+@click.option("--steps", type=int, help="The most optimiser steps.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column that is not a feature.")
+@click.option("--decimal", metavar=".|,", help="The decimal mark, where the file leaves it open.")
+@click.option("--seed", type=int, default=0, show_default=True)
+@options.settings
+@options.output("dataset")
+@options.force
+def embed(table: Path, settings: dict[str, Any], **chosen: Any) -> None:
+    """Turn the rows of a CSV or NumPy table into states."""
+    made = phaserec.embed(table, **options.with_settings(chosen, settings))
+    states = made.states
+    summary = {
+        "dataset": f"{chosen['output']}: {len(states)} states of {states.sites} qubits",
+        "features": made.embedding.feature_names
+        if len(made.embedding.feature_names) < 20
+        else len(made.embedding.feature_names),
+        "classes": dict(enumerate(states.class_names)),
+    }
+    options.show({**summary, **made.diagnostics}, as_json=False)
+
+
+COMMANDS = (train, predict, embed)

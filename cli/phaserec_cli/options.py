@@ -47,6 +47,13 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def with_settings(options: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    chosen = given(**options)
+    for name in settings.keys() & {*chosen, "dataset", "table"}:
+        raise click.UsageError(f"{name} has an option of its own, and cannot also be --set")
+    return {**settings, **chosen}
+
+
 def show(summary: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(_without_infinities(summary), indent=2))

@@ -24,7 +24,7 @@ _MAX_PRINTED_ROWS = 40
 )
 @click.option("--requeue", is_flag=True, help="With --part, requeue this SLURM job on SIGUSR1.")
 def run(
-    study: str, out: Path | None, workers: int | None, part: str | None, stage: str, requeue: bool
+    study: str, out: Path | None, workers: int | None, part: str | None, stage: Any, requeue: bool
 ) -> None:
     """Run a study: a TOML file, or a bundled example's name."""
     if part:

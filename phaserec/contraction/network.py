@@ -22,6 +22,7 @@ _SEARCH_VERSION = 1
 _WRITE_COST = 32
 # Searching is not worth it beyond this cost: no plan that it could find would be run.
 _HOPELESS = 1e19
+_SMALL_SUM = 2
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,8 @@ def _multiply(first: _Tensor, second: _Tensor, batched: Legs, summed: Legs) -> _
         (tensor, tuple(leg for leg in tensor.legs if leg not in batched + summed))
         for tensor in (first, second)
     ]
+    if batched and math.prod(first.sizes(summed)) <= _SMALL_SUM:
+        return _broadcast(first, second, batched + operands[0][1] + operands[1][1], summed)
     (a, a_free), (b, b_free) = sorted(operands, key=lambda pair: pair[0].sizes(pair[1][-1:]))
     (left, left_axis), (right, right_axis) = (
         a.as_matrices(batched, summed, a_free),
@@ -101,8 +104,22 @@ def _multiply(first: _Tensor, second: _Tensor, batched: Legs, summed: Legs) -> _
     return _Tensor(product.reshape(shape), batched + a_free + b_free)
 
 
+def _broadcast(first: _Tensor, second: _Tensor, kept: Legs, summed: Legs) -> _Tensor:
+    """Multiply many tiny matrices elementwise, where a matrix routine would be all overhead."""
+
+    def spread(tensor: _Tensor) -> jax.Array:
+        order = [tensor.legs.index(leg) for leg in summed + kept if leg in tensor.legs]
+        shape = [tensor.sizes((leg,))[0] if leg in tensor.legs else 1 for leg in kept]
+        return jnp.transpose(tensor.array, order).reshape(-1, *shape)
+
+    terms = map(jnp.multiply, jnp.unstack(spread(first)), jnp.unstack(spread(second)))
+    return _Tensor(functools.reduce(jnp.add, terms), kept)
+
+
 def _search(network: Network) -> Plan:
     """Search serially, seeded, for a number of trials set by the cost and never by the clock."""
+    if len(network.inputs) == 1:
+        return Plan([], 0, 0, 0)
     import cotengra
 
     sizes = {

@@ -10,6 +10,7 @@ from phaserec.states.pools import Pool
 _PROBES = 144
 # The probes must outnumber the skeleton, or they would fit it without testing it.
 MAX_SKELETON = 100
+_NOISE_ALLOWANCE = 10
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,12 @@ def find_skeleton(pool: Pool, tolerance: float) -> Skeleton | None:
             return None
     sketch = pool.memo("sketch", lambda: _sketch(pool))
     triangle, pivots = scipy.linalg.qr(sketch.T, mode="r", pivoting=True)
-    rank = int((np.abs(np.diag(triangle)) > tolerance).sum())
-    if rank > MAX_SKELETON:
+    residuals = np.abs(np.diag(triangle))
+    # The more states there are, the more of their own truncation noise shows as further members.
+    # A residual that is only such noise is accepted here, and checked for each circuit.
+    if (residuals[MAX_SKELETON:] > _NOISE_ALLOWANCE * tolerance).any():
         return None
+    rank = min(int((residuals > tolerance).sum()), MAX_SKELETON)
     mixing = np.empty((pool.size, rank))
     mixing[pivots] = scipy.linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank]).T
     return Skeleton(pivots[:rank], mixing, int(pivots[min(rank, pool.size - 1)]))

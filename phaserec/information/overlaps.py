@@ -12,7 +12,7 @@ from phaserec.states.pools import Pool
 # Just above the weight that the default cutoff discards, whose noise is unlike any other state.
 RESIDUAL = 2e-9
 
-_HELD_BYTES = 2**30
+HELD_BYTES = 2**30
 _SLAB_BYTES = 2**26
 _BATCH = 16
 
@@ -49,7 +49,7 @@ def overlap_rows(pool: Pool) -> Callable[[int], np.ndarray]:
     size = 0
     for batch in _batches(pool, np.arange(pool.size)):
         size += sum(tensor.nbytes for tensor in batch[1])
-        if size > _HELD_BYTES:
+        if size > HELD_BYTES:
             break
         held.append(batch)
     rest = np.setdiff1d(np.arange(pool.size), np.concatenate([[], *(n for n, _ in held)]))

@@ -67,7 +67,7 @@ class Classifier(ABC):
         """Return the sites that it reads in a chain of this length."""
         return range(sites)
 
-    def metrics(self, states: Ensemble) -> Mapping[str, float]:
+    def metrics(self, states: Ensemble) -> Mapping[str, Any]:
         """Return further numbers for a study's rows, given the study's whole ensemble."""
         return {}
 
@@ -95,6 +95,9 @@ class Learner(Settings):
     def seen(self, sites: int, classes: int) -> range:
         """Return the sites that its classifiers read, or refuse a chain that it cannot serve."""
         return range(sites)
+
+    def keeps_its_models(self) -> bool:
+        return self.keeps_models
 
     def peak_bytes(self, data: Ensemble, samples: int) -> float:
         """Estimate a fit's memory beyond a worker's usual needs, without reading any state."""

@@ -1,5 +1,6 @@
 """The QCNN and the pooling-only tree."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from phaserec.contraction import engine
 from phaserec.contraction.compiling import Compiled, exact_arithmetic
 from phaserec.contraction.encoding import COARSE, FINE, training_blocks
 from phaserec.core.seeds import generator
+from phaserec.information.diagnostics import effective_dimension
 from phaserec.information.measures import LEVEL_MEASURES, Question, measure
 from phaserec.learning.base import Classifier, Learner, Prediction, Record
 from phaserec.learning.losses import LOSSES, LossName
@@ -41,6 +43,7 @@ class Qcnn(Learner, Training):
     # Gates that start near the identity train far better than random ones.
     spread: float = pydantic.Field(0.1, ge=0)
     levels: bool = False  # whether a study measures the states after each level
+    fisher: bool = False  # whether a study finds the local effective dimension
 
     @property
     def generators(self) -> tuple[str, ...]:
@@ -166,10 +169,35 @@ class CircuitClassifier(Classifier):
         """Yield (level, states) for the levels that leave at most eight qubits."""
         return pooled_states(self.layout, self.channel, states)
 
+    def effective_dimension(
+        self, states: Ensemble, samples: int = 10**4, radius: float = 0.05
+    ) -> float:
+        """Return the local effective dimension at this many samples, as a share of the angles.
+
+        The Fisher matrix is found on 32 drawn states, at 8 sets of angles within `radius`.
+        """
+        stream, learner = generator("fisher"), self.learner.changed(loss="linear")
+        drawn = states.subset(stream.choice(len(states), 32, p=states.distribution()))
+        misses = [
+            learner.objective(dataclasses.replace(drawn.view([n]), labels=np.array([outcome])))
+            for n, outcome in np.ndindex(len(drawn), drawn.classes)
+        ]
+        fishers = []
+        for shift in stream.normal(size=(8, self.angles.size)):
+            angles = self.angles.ravel() + radius * shift / np.linalg.norm(shift)
+            scores = np.array(
+                [g / np.sqrt(max(1 - miss, 1e-9)) for miss, g in (f(angles, 0) for f in misses)]
+            )
+            fishers.append(scores.T @ scores)
+        return effective_dimension(np.array(fishers), samples) / self.angles.size
+
     def metrics(self, states: Ensemble) -> dict[str, float]:
         pooled = self.pooled(states) if self.learner.levels else ()
         measured = {level: measure(left, Question(pairs=False)) for level, left in pooled}
-        return {
+        fisher = (
+            {"effective_dimension": self.effective_dimension(states)} if self.learner.fisher else {}
+        )
+        return fisher | {
             f"{name}_level_{level}": getattr(found, name)
             for level, found in measured.items()
             for name in LEVEL_MEASURES

@@ -1,7 +1,7 @@
 """The one place that turns a `kind` into a class."""
 
-import importlib
 import inspect
+import pkgutil
 from typing import Any, TypeVar
 
 from phaserec.core.errors import InputError, unknown_name
@@ -18,6 +18,12 @@ _LEARNERS: dict[str, str | type[Learner]] = {
     "pgm": "phaserec.learning.measuring:PrettyGood",
     "fidelity": "phaserec.learning.kernels:Fidelity",
     "kernel": "phaserec.learning.kernels:Kernel",
+    "embedded": "phaserec.learning.embeddings.embedded:Embedded",
+}
+_EMBEDDINGS = {
+    "ib": "phaserec.learning.embeddings.reuploading:Reuploading",
+    "zz": "phaserec.learning.embeddings.neural:ZzMap",
+    "nqe": "phaserec.learning.embeddings.neural:NeuralEmbedding",
 }
 
 
@@ -38,9 +44,8 @@ def learner_class(kind: str, allow_import: bool = True) -> type[Learner]:
         raise unknown_name("learner", kind, _LEARNERS)
     if not isinstance(target, str):
         return target
-    module, _, name = target.partition(":")
     try:
-        found = getattr(importlib.import_module(module), name)
+        found = pkgutil.resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cannot import the learner {kind!r}: {error}") from error
     if not (inspect.isclass(found) and issubclass(found, Learner)):
@@ -55,3 +60,14 @@ def make_learner(kind: str, **settings: Any) -> Learner:
     range(53, 75)
     """
     return learner_class(kind)(**settings)
+
+
+def embedding_class(kind: str) -> Any:
+    if kind.lower() not in _EMBEDDINGS:
+        raise unknown_name("embedding", kind, _EMBEDDINGS)
+    return pkgutil.resolve_name(_EMBEDDINGS[kind.lower()])
+
+
+def make_embedding(kind: str, **settings: Any) -> Any:
+    """Return an embedding by kind, with these settings."""
+    return embedding_class(kind)(**settings)

@@ -32,7 +32,7 @@ class RememberingLearner(Window, Learner):
         )
 
     def peak_bytes(self, data: Ensemble, samples: int) -> float:
-        return 2**30 + 40 * len(data) * samples * data.classes  # held states, and a kernel
+        return 40 * len(data) * samples * data.classes
 
     def restore(self, record: Record) -> "RememberedStates":
         stored = record.attributes

@@ -188,7 +188,7 @@ class _PfaffianPlan:
         return np.ascontiguousarray(entries.T)
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=1)
 def _pfaffian_plan(pattern_bytes: bytes, modes: int) -> _PfaffianPlan:
     patterns = np.frombuffer(pattern_bytes, dtype=np.int64)
     count, half = len(patterns), modes // 2

@@ -6,14 +6,18 @@ import jinja2
 import pandas as pd
 
 from phaserec.learning.results import Results
-from phaserec.reports import charts, curves, predictions, theory, transition
+from phaserec.reports import charts, curves, embeddings, predictions, theory, transition
 from phaserec.states.ensemble import UNLABELLED, Ensemble
 
 _ABOUT_LEARNERS = (
     curves.learning_curves,
     curves.errors_table,
     predictions.line_predictions,
+    predictions.plane_predictions,
     transition.transition,
+    embeddings.information_plane,
+    embeddings.bloch_spheres,
+    embeddings.diagnostics_table,
     theory.generalisation,
     theory.theory_table,
     theory.pooling_levels,
@@ -54,7 +58,7 @@ def _states_table(results: Results) -> pd.DataFrame:
 
 def _describe(states: Ensemble) -> tuple[str, str, str]:
     about = states.description
-    system = [about.get("model"), f"{states.sites} sites", about.get("boundary")]
+    system = [about.get("model"), f"{states.sites} sites" if states.sites else "", about.get("boundary")]
     hamiltonian = f": H = {about['hamiltonian']}" if "hamiltonian" in about else ""
     counts = pd.Series(states.labels).value_counts()
     classes = [f"{counts.get(label, 0)} {name}" for label, name in enumerate(states.class_names)]

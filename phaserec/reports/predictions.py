@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from scipy.spatial import KDTree
 
 from phaserec.learning.crossings import phase_boundaries, varying
 from phaserec.learning.results import Results, Series
@@ -58,3 +60,44 @@ def _draw_line(axes: Axes, series: Series) -> pd.DataFrame:
         axes.axvline(edge, color=charts.GREY, linestyle=":", linewidth=0.9)
     axes.set(xlabel=parameter, ylim=(-0.02, 1.02), title=series.label)
     return pd.concat(tables)
+
+
+def plane_predictions(results: Results) -> Iterator[charts.Exhibit]:
+    """For two varying parameters: the decision over the plane."""
+    drawable = [series for series in results.series if len(varying(series.tested[0])) == 2]
+    for ending, group in charts.batches(drawable, 12):
+        figure, grid = charts.panels(len(group), sharey=True)
+        tables = [_draw_plane(axes, series) for axes, series in zip(grid, group, strict=True)]
+        charts.shared_legend(figure)
+        caption = (
+            "The likeliest outcome at each tested point, paler where a single shot is less sure, "
+            "and the training points: for the first repeat at the largest T."
+        )
+        yield charts.chart(
+            f"regions{ending}", "Decision regions", caption, figure, pd.concat(tables)
+        )
+
+
+def _draw_plane(axes: Axes, series: Series) -> pd.DataFrame:
+    (states, probabilities), fit = series.tested, series.fits["samples"].argmax()
+    names, classes = varying(states), series.states.classes
+    x, y = (states.parameters[name] for name in names)
+    chances = probabilities[fit]
+    palette = to_rgba_array([charts.style_of(label)["color"] for label in range(classes)])
+    sureness = (chances.max(axis=1, keepdims=True) - 1 / classes) / (1 - 1 / classes)
+    colours = 1 - (1 - palette[chances.argmax(axis=1)]) * (0.08 + 0.5 * sureness)
+    # A pixel takes its nearest tested point, so grids and scattered rows both fill the plane.
+    spans = np.array([[x.min(), x.max()], [y.min(), y.max()]])
+    pixels = np.stack(np.meshgrid(*[np.linspace(0, 1, 300)] * 2), axis=-1)
+    distance, nearest = KDTree((np.c_[x, y] - spans[:, 0]) / np.ptp(spans, axis=1)).query(pixels)
+    image = np.where(distance[..., None] < 2 / np.sqrt(len(x)), colours[nearest], 1).clip(0, 1)
+    axes.imshow(image, extent=(*spans[0], *spans[1]), origin="lower", aspect="auto")
+    trained = series.states.view(series.fits["train_count"][fit] > 0)
+    for label, name in (
+        enumerate(trained.class_names) if set(names) <= set(trained.parameters) else ()
+    ):
+        points = [trained.parameters[key][trained.labels == label] for key in names]
+        axes.plot(*points, linestyle="", markersize=2, label=name, **charts.style_of(label))
+    axes.set(xlabel=names[0], ylabel=names[1], title=series.label)
+    columns = {f"p{label}": column for label, column in enumerate(chances.T)}
+    return pd.DataFrame({"series": series.label, names[0]: x, names[1]: y, **columns})

@@ -36,7 +36,12 @@ def _single_shot(results: Results, series: Series) -> pd.DataFrame:
 
 
 def generalisation(results: Results) -> Iterator[charts.Exhibit]:
-    if not (results.rows["shots"] == 1).any() or results.rows["samples"].nunique() < 2:
+    measured = any(series.theory for series in results.series)
+    if (
+        not measured
+        or not (results.rows["shots"] == 1).any()
+        or results.rows["samples"].nunique() < 2
+    ):
         return
     for ending, group in styled(results):
         figure, grid = charts.panels(2, height=3.2)

@@ -1,14 +1,16 @@
-"""Small ensembles whose answers are known, for studying learning itself."""
+"""Small ensembles and tables for studying learning itself."""
 
 from abc import abstractmethod
+from typing import Annotated
 
 import numpy as np
 import pydantic
 
-from phaserec.core.seeds import generator
+from phaserec.core.seeds import derive_seed, generator
 from phaserec.core.settings import Settings
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.linear_algebra import densities
+from phaserec.states.tables import table_of
 
 
 class Synthetic(Settings):
@@ -68,4 +70,42 @@ class TwoQubits(Synthetic):
         )
 
 
-SYNTHETIC: dict[str, type[Synthetic]] = {"gaussians": Gaussians, "two-qubits": TwoQubits}
+class Moons(Synthetic):
+    """Two interleaved half circles, as a table."""
+
+    points: int = pydantic.Field(100, ge=1, le=10**6)  # a class
+    noise: float = pydantic.Field(0.2, ge=0)
+    seed: int = 0
+
+    def ensemble(self) -> Ensemble:
+        from sklearn.datasets import make_moons
+
+        seed = derive_seed("moons", self.seed) % 2**32
+        features, labels = make_moons(2 * self.points, noise=self.noise, random_state=seed)
+        about = {"model": "moons", "distribution": f"two moons with Gaussian noise {self.noise:g}"}
+        return table_of(features, labels, class_names=("upper", "lower"), description=about)
+
+
+class Digits(Synthetic):
+    """scikit-learn's 8 by 8 images of handwritten digits, as a table."""
+
+    digits: tuple[Annotated[int, pydantic.Field(ge=0, le=9)], ...] = tuple(range(10))
+
+    def ensemble(self) -> Ensemble:
+        from sklearn.datasets import load_digits
+
+        images, digits = load_digits(return_X_y=True)
+        chosen = np.isin(digits, self.digits)
+        names, labels = np.unique(digits[chosen], return_inverse=True)
+        about = {"model": "digits", "distribution": "Alpaydin and Kaynak's optical digits"}
+        return table_of(
+            images[chosen], labels, class_names=names.astype(str).tolist(), description=about
+        )
+
+
+SYNTHETIC: dict[str, type[Synthetic]] = {
+    "gaussians": Gaussians,
+    "two-qubits": TwoQubits,
+    "moons": Moons,
+    "digits": Digits,
+}

@@ -14,6 +14,7 @@ from phaserec.storage.pieces import read_outlines, write_outlines
 _DIMENSIONS = {
     "train_count": ("fit", "state"),
     "probability": ("fit", "state", "class"),
+    "bloch": ("fit", "state", "xyz"),
     "test_probability": ("fit", "test_state", "class"),
 }
 _TEXTS = ("title", "description", "study", "shortfall")
@@ -32,7 +33,7 @@ def save_results(results: Results, path: Path) -> None:
                 group, {"learner": series.learner, "sees": series.sees, **tables}
             )
             for name, values in series.fits.items():
-                netcdf.write_variable(group, name, values, _DIMENSIONS.get(name, ("fit",)))
+                netcdf.write_variable(group, name, values, _dimensions(name, values.ndim))
             write_outlines(group, series.states, series.test_states)
 
 
@@ -49,6 +50,10 @@ def load_results(path: PathLike) -> Results:
             measures=pd.DataFrame(netcdf.read_arrays(file["measures"])),
             **{name: file.attrs[name] for name in _TEXTS},
         )
+
+
+def _dimensions(name: str, count: int) -> tuple[str, ...]:
+    return _DIMENSIONS.get(name, ("fit", *(f"{name}_axis{axis}" for axis in range(1, count))))
 
 
 def _write_table(group: h5py.Group, table: pd.DataFrame, dimension: str) -> None:

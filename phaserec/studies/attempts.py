@@ -4,6 +4,8 @@ import contextlib
 import json
 import os
 import socket
+import traceback
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,9 +13,10 @@ import psutil
 
 from phaserec.core.errors import PhaserecError
 from phaserec.core.files import write_file
+from phaserec.core.interrupts import Interrupted
+from phaserec.studies import slurm
 from phaserec.studies.folder import RunFolder
 from phaserec.studies.plan import Task
-from phaserec.studies.slurm import this_job
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,14 @@ class Attempt:
     job: str | None  # its SLURM job, as squeue names it
     cause: str | None = None
     log: str | None = None
+    interrupted: bool = False
 
-    def process_alive(self) -> bool | None:
-        """Return whether its process still runs, or None if it is on another machine."""
+    def is_running(self, queue: Mapping[str, str]) -> bool:
+        if self.cause:
+            return False
         if self.host != socket.gethostname():
-            return None
+            state = queue.get(self.job or "")
+            return slurm.is_live(state) and not slurm.is_waiting(state)
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(self.pid)
             same = abs(process.create_time() - self.started) < 2
@@ -37,7 +43,9 @@ class Attempt:
 
 
 def begin(folder: RunFolder, task: Task) -> Attempt:
-    attempt = Attempt(socket.gethostname(), os.getpid(), psutil.Process().create_time(), this_job())
+    attempt = Attempt(
+        socket.gethostname(), os.getpid(), psutil.Process().create_time(), slurm.this_job()
+    )
     write_file(_path(folder, task), json.dumps(vars(attempt)))
     return attempt
 
@@ -46,12 +54,15 @@ def succeed(folder: RunFolder, task: Task) -> None:
     _path(folder, task).unlink(missing_ok=True)
 
 
-def fail(folder: RunFolder, task: Task, attempt: Attempt, cause: str, details: str) -> None:
-    log = folder.path / "logs" / f"{task.name}.log"
+def fail(folder: RunFolder, task: Task, attempt: Attempt, error: Exception) -> str:
+    """Note the failure, with its traceback in a log, and return its cause in one line."""
+    kind = "" if isinstance(error, PhaserecError) else f"{type(error).__name__}: "
+    cause, log = f"{kind}{error}".splitlines()[0], folder.path / "logs" / f"{task.name}.log"
+    noted = replace(attempt, cause=cause, log=str(log), interrupted=isinstance(error, Interrupted))
     with contextlib.suppress(PhaserecError):  # the failure may be that nothing can be written
-        noted = replace(attempt, cause=cause, log=str(log))
         write_file(_path(folder, task), json.dumps(vars(noted)))
-        write_file(log, details)
+        write_file(log, "".join(traceback.format_exception(error)))
+    return cause
 
 
 def latest(folder: RunFolder, task: Task) -> Attempt | None:

@@ -16,7 +16,8 @@ def settings_identity(settings: Settings) -> list[Any]:
     source = ""
     if not kind.__module__.startswith("phaserec."):
         source = _code_of(kind)
-    return [RESULTS_VERSION, kind.__qualname__, settings.model_dump(mode="json"), source]
+    parts = [settings_identity(part) for _, part in settings if isinstance(part, Settings)]
+    return [RESULTS_VERSION, kind.__qualname__, settings.model_dump(mode="json"), source, *parts]
 
 
 def _code_of(kind: type) -> str:

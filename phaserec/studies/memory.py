@@ -1,9 +1,11 @@
 """How much memory one job of a study needs."""
 
 from phaserec.core.resources import one_blas_thread
+from phaserec.information.overlaps import HELD_BYTES
 from phaserec.learning.base import Learner
 from phaserec.studies.plan import Task
-from phaserec.studies.running import WORKER_BYTES, needed_ground_states
+from phaserec.studies.running import WORKER_BYTES, needed_sources
+from phaserec.studies.sources import DatasetFile, GroundStates, Source
 from phaserec.studies.study import Study
 
 _PARENT_BYTES = 250e6
@@ -12,10 +14,7 @@ _PARENT_BYTES = 250e6
 def estimate_job_bytes(study: Study, tasks: list[Task], cpus: int) -> float:
     """Return the parent's memory, and for each CPU a worker with the largest state and fit."""
     with one_blas_thread():
-        states = [
-            source.chain.peak_bytes(source.grid.points())
-            for source in needed_ground_states(study, tasks)
-        ]
+        states = [max(_state_bytes(source)) for source in needed_sources(study, tasks)]
     outlines = [
         (setup.method, setup.data.outline())
         for setup in study.setups.values()
@@ -25,3 +24,11 @@ def estimate_job_bytes(study: Study, tasks: list[Task], cpus: int) -> float:
     # The merge holds every fit's probabilities.
     merged = sum(12 * len(study.plan.fits) * len(data) * data.classes for _, data in outlines)
     return _PARENT_BYTES + max(cpus * (WORKER_BYTES + max([0, *states, *fits])), 1.5 * merged)
+
+
+def _state_bytes(source: Source) -> tuple[float, float]:
+    """Return the memory to compute one state, and to hold as many as a Gram matrix would."""
+    if isinstance(source, GroundStates):
+        chain, points = source.chain, source.grid.points()
+        return chain.peak_bytes(points), min(HELD_BYTES, 2 * chain.total_bytes(points))
+    return 0, min(HELD_BYTES, source.path.stat().st_size) if isinstance(source, DatasetFile) else 0

@@ -15,7 +15,7 @@ from phaserec.studies.folder import RunFolder
 from phaserec.studies.generation import fill_cache
 from phaserec.studies.parts import Part
 from phaserec.studies.plan import Task
-from phaserec.studies.sources import GroundStates
+from phaserec.studies.sources import GroundStates, Source
 from phaserec.studies.study import Study
 from phaserec.studies.study_file import StudyLike
 from phaserec.studies.tasks import Job, run_job
@@ -77,10 +77,15 @@ def default_folder(study: StudyLike) -> Path:
     return Path("runs") / (Path(study).stem if isinstance(study, str | os.PathLike) else "study")
 
 
-def needed_ground_states(study: Study, tasks: list[Task]) -> list[GroundStates]:
+def needed_sources(study: Study, tasks: list[Task]) -> list[Source]:
     setups = [study.setups[key] for key in dict.fromkeys(task.setup for task in tasks)]
-    sources = dict.fromkeys(source for setup in setups for source in (setup.data, setup.test))
-    return [source for source in sources if isinstance(source, GroundStates)]
+    return list(
+        dict.fromkeys(filter(None, (s for setup in setups for s in (setup.data, setup.test))))
+    )
+
+
+def needed_ground_states(study: Study, tasks: list[Task]) -> list[GroundStates]:
+    return [source for source in needed_sources(study, tasks) if isinstance(source, GroundStates)]
 
 
 def _generate(study: Study, tasks: list[Task], part: Part, workers: int | None) -> None:

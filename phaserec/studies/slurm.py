@@ -1,5 +1,6 @@
 """Calls to SLURM's own commands. None needs its accounting database."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -50,10 +51,11 @@ def requeue_this_job() -> None:
 
 def max_array_size() -> int:
     """Return MaxArraySize, which caps an array's indices, or SLURM's default off a cluster."""
-    if not shutil.which("scontrol"):
-        return _DEFAULT_MAX_ARRAY
-    match = re.search(r"^MaxArraySize\s*=\s*(\d+)", _call("scontrol", "show", "config"), re.M)
-    return int(match[1]) if match else _DEFAULT_MAX_ARRAY
+    with contextlib.suppress(PhaserecError):  # if SLURM is out of reach, sbatch will say so
+        settings = _call("scontrol", "show", "config")
+        if match := re.search(r"^MaxArraySize\s*=\s*(\d+)", settings, re.MULTILINE):
+            return int(match[1])
+    return _DEFAULT_MAX_ARRAY
 
 
 def job_states() -> dict[str, str]:

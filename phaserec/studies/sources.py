@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pydantic
+
 from phaserec.core.cache import cache_folder
 from phaserec.core.errors import InputError, unknown_name
 from phaserec.core.seeds import array_digest, digest, file_digest
@@ -17,12 +19,16 @@ from phaserec.physics.grids import Grid, make_grid
 from phaserec.physics.models import MODELS, find_model
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.synthetic import SYNTHETIC, Synthetic
+from phaserec.states.tables import rows_of
 from phaserec.storage.datasets import load_dataset
+from phaserec.storage.feature_tables import read_table
 from phaserec.storage.state_cache import StateCache
 from phaserec.studies.identity import settings_identity
 
 # The keys that say what kind of source a table describes.
-ORIGINS = ("model", "file")
+ORIGINS = ("model", "file", "table")
+# Marks a dataset whose states were shaped by their own labels.
+FITTED_ON_LABELS = "fitted_on_labels"
 
 
 class Source(ABC):
@@ -96,6 +102,28 @@ class SyntheticStates(Source):
         return self.recipe.ensemble()
 
 
+class _TableKeys(Settings):
+    table: str
+    label: str = pydantic.Field(coerce_numbers_to_str=True)
+    ignore: tuple[str, ...] = ()
+    decimal: str | None = None
+
+
+@dataclass(eq=False)
+class TableFile(Source):
+    keys: _TableKeys
+    like: tuple[tuple[str, ...], ...] = ()  # the training table's features and classes
+
+    def __post_init__(self) -> None:
+        table = self.load()
+        self.key = digest(array_digest(rows_of(table).features, table.labels), table.class_names)
+
+    def load(self) -> Ensemble:
+        return read_table(
+            self.keys.table, self.keys.label, self.keys.ignore, self.keys.decimal, *self.like
+        )
+
+
 class _ChainTable(Settings):
     model: str
     sites: int
@@ -107,11 +135,13 @@ def source_keys(table: Mapping[str, Any]) -> list[str]:
     """Return the keys that this kind of [data] table accepts."""
     if "file" in table:
         return ["file"]
+    if "table" in table:
+        return list(_TableKeys.model_fields)
     if "model" not in table:
         misspelt = (key for key in table if difflib.get_close_matches(key, ORIGINS))
         if key := next(misspelt, None):
             raise unknown_name("key", key, ORIGINS)
-        raise InputError('give a model, such as model = "ising", or a file')
+        raise InputError('give a model, such as model = "ising", a file or a table')
     name = str(table["model"]).lower()
     if name in SYNTHETIC:
         return ["model", *SYNTHETIC[name].model_fields]
@@ -120,13 +150,18 @@ def source_keys(table: Mapping[str, Any]) -> list[str]:
     return [*_ChainTable.model_fields, *(key.lower() for key in MODELS[name].parameters)]
 
 
-def make_source(table: Mapping[str, Any]) -> Source:
+def make_source(table: Mapping[str, Any], training: Source | None = None) -> Source:
     known = source_keys(table)
     for key in table:
         if key not in known:
             raise unknown_name("key", key, known)
     if "file" in table:
         return DatasetFile(Path(table["file"]))
+    if "table" in table:
+        if not isinstance(training, TableFile):
+            return TableFile(_TableKeys(**table))
+        rows = training.outline()
+        return TableFile(_TableKeys(**table), (rows_of(rows).names, rows.class_names))
     if recipe := SYNTHETIC.get(table["model"].lower()):
         return SyntheticStates(recipe(**{k: v for k, v in table.items() if k != "model"}))
     settings = _ChainTable(**{k: v for k, v in table.items() if k in _ChainTable.model_fields})

@@ -58,7 +58,7 @@ def status(folder: PathLike) -> Status:
     """Count a run's tasks by state. Result files decide what is done; squeue is only a hint."""
     run = RunFolder(folder)
     plan = run.plan()
-    states = task_states(run, plan, slurm.job_states() if run.submissions.exists() else {})
+    states = task_states(run, plan, read_queue(run, plan))
     counts = Counter(each.state for each in states)
     failures = [
         Failure(plan.describe(each.task), each.cause or "", each.log)
@@ -90,6 +90,13 @@ def submitted_jobs(run: RunFolder) -> list[SubmittedJob]:
     return jobs
 
 
+def read_queue(run: RunFolder, plan: Plan) -> dict[str, str]:
+    """Ask SLURM only about a run that has used it."""
+    noted = (attempts.latest(run, task) for task in plan.tasks)
+    used = submitted_jobs(run) or any(attempt and attempt.job for attempt in noted)
+    return slurm.job_states() if used else {}
+
+
 def task_states(run: RunFolder, plan: Plan, queue: Mapping[str, str]) -> list[TaskState]:
     """Return the state of each unfinished task. Read `queue` first, so that none slips between."""
     owners = {task: job for job in submitted_jobs(run) for task in job.tasks}
@@ -102,30 +109,20 @@ def task_states(run: RunFolder, plan: Plan, queue: Mapping[str, str]) -> list[Ta
 def _state(
     task: Task, attempt: attempts.Attempt | None, job: SubmittedJob | None, queue: Mapping[str, str]
 ) -> TaskState:
+    if attempt and attempt.is_running(queue):
+        return TaskState(task, "running")
     job_state = queue.get(job.id) if job else None
-    own = bool(attempt and job and attempt.job == job.id)
-    if attempt and not attempt.cause:
-        alive = attempt.process_alive()
-        if alive is None:
-            alive = slurm.is_live(job_state) and not slurm.is_waiting(job_state) if own else None
-        if alive:
-            return TaskState(task, "running")
+    own = attempt and job and attempt.job == job.id and not slurm.is_waiting(job_state)
     # A task that failed by itself stays failed while the rest of its job goes on.
-    failed_here = own and attempt and attempt.cause and not attempt.cause.startswith("stopped by")
-    if slurm.is_live(job_state) and not (failed_here and not slurm.is_waiting(job_state)):
-        return TaskState(task, "queued")
-    if attempt and attempt.cause and (failed_here or not job or not attempt.job):
+    if attempt and own and attempt.cause and not attempt.interrupted:
         return TaskState(task, "failed", attempt.cause, attempt.log)
+    if slurm.is_live(job_state):
+        return TaskState(task, "queued")
+    if attempt and not (job and attempt.job):
+        unseen = f"its process on {attempt.host} was killed, or cannot be seen from here"
+        return TaskState(task, "failed", attempt.cause or unseen, attempt.log)
     if job:
         return TaskState(task, "failed", *_job_failure(job, queue))
-    if attempt:
-        if attempt.process_alive() is None and slurm.is_live(
-            slurm.job_states().get(attempt.job or "")
-        ):
-            return TaskState(task, "running")
-        return TaskState(
-            task, "failed", f"its process on {attempt.host} was killed, or cannot be seen from here"
-        )
     return TaskState(task, "missing")
 
 

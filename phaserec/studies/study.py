@@ -17,17 +17,20 @@ from phaserec.core.errors import InputError, TooLargeError, unknown_name
 from phaserec.core.seeds import digest
 from phaserec.core.settings import Settings, located, lower_keys
 from phaserec.learning.base import Learner
-from phaserec.learning.registry import learner_class
+from phaserec.learning.registry import embedding_class, learner_class, make_learner
 from phaserec.learning.shots import checked_shots, majority_vote
 from phaserec.learning.splits import require_samples
+from phaserec.states.ensemble import Ensemble
+from phaserec.states.tables import RowPool, rows_of
 from phaserec.studies.calculations import CALCULATIONS, Calculation, Theory
 from phaserec.studies.identity import settings_identity
 from phaserec.studies.plan import Line, Plan, Workload
 from phaserec.studies.slurm_settings import SlurmSettings
-from phaserec.studies.sources import ORIGINS, Source, make_source, source_keys
+from phaserec.studies.sources import FITTED_ON_LABELS, ORIGINS, Source, make_source, source_keys
 from phaserec.studies.study_file import StudyFile, StudyLike, read_study
 
 MAX_ROWS = 2_000_000
+_TEST_SEED = -1
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,25 @@ class _Entry:
     kind: Any
     settings: dict[str, Any]
     data: dict[str, Any]
+    embedding: "_Entry | None" = None
+
+    @property
+    def keys(self) -> set[str]:
+        """The settings that a sweep may set. One that both have is the learner's."""
+        inner = self.embedding.keys if self.embedding else set()
+        return {*self.kind.model_fields, *inner, *(f"embedding.{key}" for key in inner)}
 
     def made(self, point: Mapping[str, Any]) -> Any:
         with located(self.name):
-            return self.kind(**{**self.settings, **_picked(point, self.kind.model_fields)})
+            method = self.kind(**{**self.settings, **_picked(point, self.kind.model_fields)})
+        if self.embedding is None:
+            return method
+        own = {
+            key.removeprefix("embedding."): v
+            for key, v in point.items()
+            if key not in self.kind.model_fields
+        }
+        return make_learner("embedded", embedding=self.embedding.made(own), learner=method)
 
 
 class Study:
@@ -123,8 +141,25 @@ class Study:
             if name in entries:
                 raise InputError(f"two are called {name!r}; give each its own name")
             own_data = settings.pop("data", None) if issubclass(kind, Calculation) else None
-            entries[name] = _Entry(name, kind, settings, lower_keys(own_data or self.file.data))
+            embedding = (
+                None
+                if issubclass(kind, Calculation)
+                else self._embedding(settings.pop("embedding", {}))
+            )
+            entries[name] = _Entry(
+                name, kind, settings, lower_keys(own_data or self.file.data), embedding
+            )
         return list(entries.values())
+
+    def _embedding(self, own: object) -> _Entry | None:
+        """A learner's own table adds to [embedding], or with a kind of its own replaces it."""
+        table = lower_keys(own)
+        table = table if "kind" in table else {**self.file.embedding, **table}
+        if not table:
+            return None
+        if "kind" not in table:
+            raise InputError('its embedding has no kind; write, for example, kind = "ib"')
+        return _Entry("[embedding]", embedding_class(str(table.pop("kind"))), table, {})
 
     def _check_axes(self, axes: Mapping[str, list[Any]], entries: list[_Entry]) -> None:
         first = {name: values[0] for name, values in axes.items()}
@@ -132,7 +167,7 @@ class Study:
         for entry in entries:
             with located("[data]"):
                 data = _at_point(entry.data, first)
-            known |= {*source_keys(data), *entry.kind.model_fields}
+            known |= {*source_keys(data), *entry.keys}
             if self.file.test is not None:
                 with located("[test]"):
                     known |= {f"test.{key}" for key in source_keys(self._test_table(data, first))}
@@ -144,14 +179,18 @@ class Study:
         """Return [test], with the keys of [data] that it lacks and can use."""
         own = {**(self.file.test or {})}
         own |= {key[5:]: value for key, value in point.items() if key.startswith("test.")}
-        origin = _picked(own, ORIGINS) or data
-        return {**_picked(data, source_keys(origin)), **own}
+        keys = source_keys(_picked(own, ORIGINS) or data)
+        # Unless told otherwise, what is drawn for testing must not be what was drawn for training.
+        fresh = {"seed": _TEST_SEED} if "seed" in keys else {}
+        return {**_picked(data, keys), **fresh, **{k: _reseeded(v) for k, v in own.items()}}
 
-    def _source(self, place: str, table: Mapping[str, Any]) -> Source:
-        text = json.dumps(table, default=str)
+    def _source(
+        self, place: str, table: Mapping[str, Any], training: Source | None = None
+    ) -> Source:
+        text = json.dumps([table, training and training.key], default=str)
         if text not in self._sources:
             with located(place):
-                self._sources[text] = make_source(table)
+                self._sources[text] = make_source(table, training)
         return self._sources[text]
 
     def _line(
@@ -166,19 +205,20 @@ class Study:
             for count in shots:
                 majority_vote(np.eye(states.classes), count)
         if self.file.test is not None:
-            test = self._source("[test]", self._test_table(data_table, point))
+            test = self._source("[test]", self._test_table(data_table, point), data)
             with located("[test]"):
                 _require_same_classes(states.class_names, test.outline().class_names)
+        _require_embeddable(states, entry.embedding is not None, test)
         learner = entry.made(point)
         with located(entry.name):
             seen = learner.seen(states.sites, states.classes)
         theory = None
-        if self.file.theory:
+        if self.file.theory and not entry.embedding:  # the theory is for states fixed in advance
             copies = getattr(learner, "joint_copies", 1)
             question = Theory(first=seen.start, stop=seen.stop, joint_copies=copies)
             theory = self._keep(Setup(f"theory for {entry.name}", data, question))
         key = self._keep(Setup(entry.name, data, learner, test, self.file.seed, self.file.replace))
-        sees = describe_sites(seen, states.sites)
+        sees = describe_sites(seen, learner.embedding.qubits if entry.embedding else states.sites)
         return Line(entry.name, _axis_values(point), key, sees, _shown(learner), theory)
 
     def _calculation(self, entry: _Entry, point: Mapping[str, Any]) -> Line:
@@ -193,10 +233,31 @@ class Study:
         return self.setups.setdefault(setup.key, setup).key
 
 
+def _require_embeddable(states: Ensemble, embeds: bool, test: Source | None) -> None:
+    for each in (states, test.outline()) if test else (states,):
+        if isinstance(each.pool, RowPool) and not embeds:
+            raise InputError('a table needs an [embedding], such as kind = "ib"')
+        if embeds:
+            rows_of(each)
+    tested = test.outline() if test else states
+    if tested.description.get(FITTED_ON_LABELS):
+        raise InputError(
+            "these states were embedded using their own labels, so their test error would be too "
+            "low; give the table with an [embedding], or a [test] file made with embed --using"
+        )
+
+
 def _calculation_class(kind: str) -> type[Calculation]:
     if kind.lower() not in CALCULATIONS:
         raise unknown_name("calculation", kind, CALCULATIONS)
     return CALCULATIONS[kind.lower()]
+
+
+def _reseeded(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_reseeded, value))
+    drawn = isinstance(value, Mapping) and "draws" in lower_keys(value)
+    return {"seed": _TEST_SEED, **lower_keys(value)} if drawn else value
 
 
 def _at_point(data: Mapping[str, Any], point: Mapping[str, Any]) -> dict[str, Any]:
@@ -205,7 +266,12 @@ def _at_point(data: Mapping[str, Any], point: Mapping[str, Any]) -> dict[str, An
 
 
 def _shown(settings: Settings) -> dict[str, Any]:
-    return settings.model_dump(mode="json", exclude_none=True)
+    """Return the settings, with those of an embedding and its learner as one table."""
+    table = settings.model_dump(mode="json")
+    table |= table.pop("learner", {}) | {
+        f"embedding.{k}": v for k, v in table.pop("embedding", {}).items()
+    }
+    return {key: value for key, value in table.items() if value is not None}
 
 
 def _picked(table: Mapping[str, Any], keys: Any) -> dict[str, Any]:
@@ -213,8 +279,11 @@ def _picked(table: Mapping[str, Any], keys: Any) -> dict[str, Any]:
 
 
 def _axes(sweep: Mapping[str, Any]) -> dict[str, list[Any]]:
-    flat = {key: value for key, value in sweep.items() if key != "test"}
-    flat |= {f"test.{key}": value for key, value in lower_keys(sweep.get("test", {})).items()}
+    groups = ("test", "embedding")
+    flat = {key: value for key, value in sweep.items() if key not in groups}
+    flat |= {
+        f"{g}.{key}": value for g in groups for key, value in lower_keys(sweep.get(g, {})).items()
+    }
     axes = {key: value if isinstance(value, list) else [value] for key, value in flat.items()}
     for name, values in axes.items():
         if not values:

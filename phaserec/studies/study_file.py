@@ -27,6 +27,7 @@ class StudyFile(Settings):
     replace: bool = False
     data: dict[str, Any] = {}
     test: dict[str, Any] | None = None
+    embedding: dict[str, Any] = {}
     learner: list[dict[str, Any]] = []
     calculation: list[dict[str, Any]] = []
     theory: bool = True  # whether to measure the states that each learner sees
@@ -34,7 +35,7 @@ class StudyFile(Settings):
     slurm: dict[str, Any] = {}
     modules: str | None = None  # the folder in which "module:Class" learners are looked for
 
-    @pydantic.field_validator("data", "test", "sweep", "slurm", mode="before")
+    @pydantic.field_validator("data", "test", "embedding", "sweep", "slurm", mode="before")
     @classmethod
     def _one_table(cls, table: object) -> object:
         return table if table is None else lower_keys(table)

@@ -17,7 +17,7 @@ from phaserec.studies.memory import estimate_job_bytes
 from phaserec.studies.plan import Task
 from phaserec.studies.running import needed_ground_states
 from phaserec.studies.slurm_settings import SlurmSettings
-from phaserec.studies.status import submitted_jobs, task_states
+from phaserec.studies.status import read_queue, submitted_jobs, task_states
 from phaserec.studies.study import Study
 from phaserec.studies.study_file import StudyLike
 
@@ -49,7 +49,7 @@ def submit(study: StudyLike, out: PathLike, dry_run: bool = False, **resources: 
     scripts.require_scriptable(run.path)
     if not (dry_run and (run.work / "plan.json").exists()):
         run.adopt(plan)
-    queue = slurm.job_states() if run.submissions.exists() else {}
+    queue = read_queue(run, plan)
     tasks = [s.task for s in task_states(run, plan, queue) if s.state in ("failed", "missing")]
     with cache_falling_back_to(run.work / "cache") as cache:
         costs = [

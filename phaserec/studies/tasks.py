@@ -1,7 +1,6 @@
 """What a worker does with a task: fit, predict, score and save."""
 
 import contextlib
-import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -41,9 +40,7 @@ def run_job(job: Job) -> tuple[Task, str | None]:
     try:
         _run_fits(job)
     except Exception as error:
-        known = isinstance(error, PhaserecError)
-        cause = (str(error) if known else f"{type(error).__name__}: {error}").splitlines()[0]
-        attempts.fail(job.folder, job.task, attempt, cause, traceback.format_exc())
+        cause = attempts.fail(job.folder, job.task, attempt, error)
         if isinstance(error, Interrupted):
             raise
         return job.task, cause
@@ -109,7 +106,7 @@ def _classifier(
     def train() -> TrainedModel:
         return fit_model(learner, as_sample(states.view(drawn)), drawn, setup.seed, fit.repeat)
 
-    if not learner.keeps_models:
+    if not learner.keeps_its_models():
         with checkpointed(job.folder.checkpoint(setup.key, fit)):
             return train().classifier
     path = job.folder.model(setup.name, setup.key, fit)

@@ -60,7 +60,7 @@ def train(
     seen = describe_sites(chosen.seen(states.sites, states.classes), states.sites)
     say(f"training {chosen.kind} on {len(training)} states; it sees {seen}")
     resumable: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
-    if chosen.keeps_models and not isinstance(dataset, Ensemble):
+    if chosen.keeps_its_models() and not isinstance(dataset, Ensemble):
         key = digest(file_digest(Path(dataset)), settings_identity(chosen), samples, seed)
         resumable = checkpointed(cache_folder() / "checkpoints" / key)
     with resumable:

@@ -97,7 +97,7 @@ def test_b_of_the_ising_ring_from_stored_states(sites, b, tmp_path):
 
 
 def test_noise_does_not_inflate_b_at_many_states(monkeypatch):
-    monkeypatch.setattr("phaserec.information.overlaps._HELD_BYTES", 2**24)  # some are streamed
+    monkeypatch.setattr("phaserec.information.overlaps.HELD_BYTES", 2**24)  # some are streamed
     states = phaserec.generate("ising", 12, {"h": "0.0005:1.9995:2000"}, "periodic")
     values = np.linalg.eigvalsh(dense.ring_overlaps(12, states.parameters["h"]) / 2000)
     assert phaserec.complexity(states).B == pytest.approx(

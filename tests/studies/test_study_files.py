@@ -68,3 +68,15 @@ def test_too_many_rows_are_refused():
 def test_a_printed_example_is_the_bundled_study(name):
     Path("copy.toml").write_text(cli(f"examples {name}").stdout)
     assert Study("copy.toml").plan == Study(name).plan
+
+
+def test_drawn_test_states_are_not_the_training_states():
+    draws = {"start": 0, "stop": 2, "draws": 30}
+    rest = {"learner": {"kind": "pgm"}, "sweep": {"samples": 2}, "theory": False}
+    chains = Study(
+        {"data": {"model": "ising", "sites": 4, "h": draws}, "test": {"h": draws}, **rest}
+    )
+    (setup,) = chains.setups.values()
+    assert not set(setup.data.grid.columns["h"]) & set(setup.test.grid.columns["h"])
+    (setup,) = Study({"data": {"model": "two-qubits"}, "test": {}, **rest}).setups.values()
+    assert setup.data.key != setup.test.key

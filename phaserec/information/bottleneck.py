@@ -1,0 +1,108 @@
+"""The best value of the information bottleneck's Lagrangian, I(X:Q) - beta I(C:Q).
+
+With A(x) = exp((1 - beta) ln rho + beta sum_c P(c|x) ln rho_c), a stationary embedding has
+rho(x) = A / Tr A or, among pure states, the leading eigenvector of A.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.special
+from numpy.typing import ArrayLike
+
+from phaserec.core.errors import InputError
+from phaserec.core.seeds import generator
+from phaserec.states.linear_algebra import densities
+
+_LEAST_WEIGHT = 1e-14
+_ITERATIONS = 2000
+_TOLERANCE = 1e-10
+_RESTARTS = 4
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    states: np.ndarray  # (input, d, d)
+    lagrangian: float
+    I_XQ: float
+    I_CQ: float
+    converged: bool
+
+
+def self_consistent_bottleneck(
+    joint: ArrayLike, beta: float, dimension: int = 2, pure: bool = True, seed: int = 0
+) -> Bottleneck:
+    """Return the best of several fixed points for the distribution P(input, class), in bits.
+
+    >>> round(self_consistent_bottleneck(np.eye(2) / 2, beta=3).lagrangian, 6)
+    -2.0
+    """
+    chances = np.asarray(joint, float)
+    if chances.ndim != 2 or not (chances >= 0).all() or not chances.sum(axis=1).all():
+        raise InputError("expected weights (input, class) that are not negative, with no empty row")
+    # Inputs that say the same about the class get the same state.
+    posteriors, group = np.unique(
+        chances / chances.sum(axis=1, keepdims=True), axis=0, return_inverse=True
+    )
+    merged = np.bincount(group.ravel(), chances.sum(axis=1) / chances.sum())[:, None] * posteriors
+    merged = merged[:, merged.any(axis=0)]
+    found = []
+    for restart in range(_RESTARTS):
+        real, imaginary = generator(seed, "bottleneck", restart).normal(
+            size=(2, len(merged), dimension)
+        )
+        start = real + 1j * imaginary
+        states = densities(start / np.linalg.norm(start, axis=1, keepdims=True))
+        found.append(
+            _iterate(
+                merged,
+                states if pure else 0.9 * states + 0.1 * np.eye(dimension) / dimension,
+                beta,
+                pure,
+            )
+        )
+    best = min(found, key=lambda each: each.lagrangian)
+    return Bottleneck(
+        best.states[group.ravel()], best.lagrangian, best.I_XQ, best.I_CQ, best.converged
+    )
+
+
+def _iterate(joint: np.ndarray, states: np.ndarray, beta: float, pure: bool) -> Bottleneck:
+    inputs, priors = joint.sum(axis=1), joint.sum(axis=0)
+    last = np.inf
+    for _ in range(_ITERATIONS):
+        means = np.tensordot(joint.T / priors[:, None], states, 1)
+        whole = np.tensordot(priors, means, 1)
+        own, relevant = (
+            _entropy(whole) - w @ _entropy(s) for w, s in ((inputs, states), (priors, means))
+        )
+        found = Bottleneck(
+            states,
+            own - beta * relevant,
+            own,
+            relevant,
+            abs(own - beta * relevant - last) < _TOLERANCE,
+        )
+        if found.converged:
+            break
+        last = found.lagrangian
+        exponents = (1 - beta) * _logarithm(whole) + beta * np.tensordot(
+            joint / inputs[:, None], _logarithm(means), 1
+        )
+        values, vectors = np.linalg.eigh(exponents)
+        weights = np.eye(len(whole))[-1:] if pure else scipy.special.softmax(values, axis=1)
+        target = (vectors * weights[:, None]) @ vectors.conj().mT
+        # A whole step can overshoot for ever, so keep some of the last state.
+        states = 0.6 * target + 0.4 * states
+        if pure:
+            states = densities(np.linalg.eigh(states)[1][..., -1])
+    return found
+
+
+def _entropy(matrices: np.ndarray) -> np.ndarray:
+    return scipy.special.entr(np.linalg.eigvalsh(matrices).clip(0)).sum(axis=-1) / np.log(2)
+
+
+def _logarithm(matrices: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * np.log(values.clip(_LEAST_WEIGHT))[..., None, :]) @ vectors.conj().mT

@@ -1,0 +1,1 @@
+"""Embeddings: transforms that turn the rows of a table into quantum states."""

@@ -1,0 +1,63 @@
+"""Data re-uploading, trained on the information bottleneck's Lagrangian."""
+
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pydantic
+
+from phaserec.circuits.feature_maps import Layers, reuploading
+from phaserec.contraction import prepared
+from phaserec.learning.embeddings.base import MAX_DENSE_QUBITS, Embedding, gram_of
+
+_LEAST_WEIGHT = 1e-14
+
+
+@jax.custom_jvp
+def entropy(matrices: jax.Array) -> jax.Array:
+    """Return -Tr[M log2 M], with a gradient that is finite at zero and equal eigenvalues."""
+    return jax.scipy.special.entr(jnp.linalg.eigvalsh(matrices).clip(0)).sum(axis=-1) / np.log(2)
+
+
+@entropy.defjvp
+def _entropy_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    values, vectors = jnp.linalg.eigh(primals[0])
+    logarithms = jnp.log2(values.clip(_LEAST_WEIGHT))
+    slope = (vectors * (-logarithms - 1 / np.log(2))[..., None, :]) @ vectors.conj().mT
+    change = jnp.sum(slope.conj() * tangents[0], axis=(-2, -1)).real
+    return -jnp.sum(values.clip(0) * logarithms, axis=-1), change
+
+
+class Reuploading(Embedding):
+    """Each layer turns each qubit by Ry(v.x + a) and then Rz(w.x + b)."""
+
+    kind: ClassVar[str] = "ib"
+
+    beta: float = pydantic.Field(30.0, ge=0)
+    restarts: int = pydantic.Field(8, ge=1)
+    steps: int = pydantic.Field(200, ge=0)
+    tolerance: float = pydantic.Field(1e-3, ge=0)
+    spread: float = pydantic.Field(0.7, ge=0)  # of the first angles, over the rows
+
+    def start(self, features: int, stream: np.random.Generator) -> dict[str, np.ndarray]:
+        shape, size = (2, self.layers, self.qubits), self.spread / np.sqrt(features * self.qubits)
+        return {
+            "weights": stream.normal(scale=size, size=(*shape, features)),
+            "biases": stream.uniform(-np.pi, np.pi, (*shape, 1)),
+        }
+
+    def circuit(self, parameters: dict[str, jax.Array], features: jax.Array) -> Layers:
+        return reuploading(parameters["weights"] @ features.T + parameters["biases"])
+
+    def loss(self, layers: Layers, targets: jax.Array) -> jax.Array:
+        """For pure states, I(X:Q) - beta I(C:Q) = (1 - beta) S(rho) + beta sum P(c) S(rho_c)."""
+        priors = targets.sum(axis=0)
+        # The whole distribution, then each class's. A batch may lack a class.
+        laws = jnp.vstack([targets.sum(axis=1), (targets / priors.clip(_LEAST_WEIGHT)).T])
+        if self.qubits <= MAX_DENSE_QUBITS and 2**self.qubits <= len(targets):
+            states = prepared.vectors(layers)
+            means = (laws[:, None] * states.T) @ states.conj()
+        else:  # a weighted Gram matrix has the mean's eigenvalues
+            means = gram_of(layers) * jnp.sqrt(laws[:, :, None] * laws[:, None])
+        return jnp.append(1 - self.beta, self.beta * priors) @ entropy(means)
