@@ -16,7 +16,7 @@ PEERS = {
     "TeMFpy": ("tenpy", "temfpy_state.py"),
 }
 FIELDS = (0.62, 1.0, 1.41)
-LIMIT = 45
+LIMIT = 35
 
 
 def solve_afresh(chain: Chain, h: float) -> None:

@@ -4,6 +4,8 @@ With A(x) = exp((1 - beta) ln rho + beta sum_c P(c|x) ln rho_c), a stationary em
 rho(x) = A / Tr A or, among pure states, the leading eigenvector of A.
 """
 
+import dataclasses
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,25 +48,23 @@ def self_consistent_bottleneck(
     )
     merged = np.bincount(group.ravel(), chances.sum(axis=1) / chances.sum())[:, None] * posteriors
     merged = merged[:, merged.any(axis=0)]
+    best = _best_fixed_point(tuple(map(tuple, merged.round(14))), beta, dimension, pure, seed)
+    return dataclasses.replace(best, states=best.states[group.ravel()])
+
+
+@functools.lru_cache(maxsize=16)  # a study asks the same question after every fit
+def _best_fixed_point(
+    joint: tuple[tuple[float, ...], ...], beta: float, dimension: int, pure: bool, seed: int
+) -> Bottleneck:
     found = []
     for restart in range(_RESTARTS):
-        real, imaginary = generator(seed, "bottleneck", restart).normal(
-            size=(2, len(merged), dimension)
-        )
-        start = real + 1j * imaginary
+        draws = generator(seed, "bottleneck", restart).normal(size=(2, len(joint), dimension))
+        start = draws[0] + 1j * draws[1]
         states = densities(start / np.linalg.norm(start, axis=1, keepdims=True))
-        found.append(
-            _iterate(
-                merged,
-                states if pure else 0.9 * states + 0.1 * np.eye(dimension) / dimension,
-                beta,
-                pure,
-            )
-        )
-    best = min(found, key=lambda each: each.lagrangian)
-    return Bottleneck(
-        best.states[group.ravel()], best.lagrangian, best.I_XQ, best.I_CQ, best.converged
-    )
+        if not pure:
+            states = 0.9 * states + 0.1 * np.eye(dimension) / dimension
+        found.append(_iterate(np.array(joint), states, beta, pure))
+    return min(found, key=lambda each: each.lagrangian)
 
 
 def _iterate(joint: np.ndarray, states: np.ndarray, beta: float, pure: bool) -> Bottleneck:

@@ -49,7 +49,7 @@ def information_plane(results: Results) -> Iterator[charts.Exhibit]:
             plane.annotate(
                 f"β = {cell['beta']:g}",
                 (cell["I_XQ"], cell["I_CQ"]),
-                (-5, 3),
+                (-5 if cell["I_XQ"] > 0.3 else 12, 3),
                 textcoords="offset points",
                 ha="right" if cell["I_XQ"] > 0.3 else "left",
                 fontsize=8,

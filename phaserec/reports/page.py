@@ -58,7 +58,11 @@ def _states_table(results: Results) -> pd.DataFrame:
 
 def _describe(states: Ensemble) -> tuple[str, str, str]:
     about = states.description
-    system = [about.get("model"), f"{states.sites} sites" if states.sites else "", about.get("boundary")]
+    system = [
+        about.get("model"),
+        f"{states.sites} sites" if states.sites else "",
+        about.get("boundary"),
+    ]
     hamiltonian = f": H = {about['hamiltonian']}" if "hamiltonian" in about else ""
     counts = pd.Series(states.labels).value_counts()
     classes = [f"{counts.get(label, 0)} {name}" for label, name in enumerate(states.class_names)]

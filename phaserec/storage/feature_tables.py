@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import unicodedata
 import zipfile
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,7 +64,7 @@ def read_table(
 
 
 def _folded(text: str) -> str:
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def _place(name: str, header: Sequence[str]) -> int:
@@ -231,4 +233,10 @@ def _classes(labels: list[str], known: Sequence[str]) -> tuple[list[int], Sequen
     for text in keys:
         if keys[text] not in numbers:
             raise InputError(f"the label {text!r} is not among the known classes {list(names)}")
-    return [numbers[keys[text]] for text in labels], names
+    classes = [numbers[keys[text]] for text in labels]
+    sizes = Counter(names[number] for number in classes)
+    words = [name for name, size in sizes.items() if size > 1 and not _NUMBER.fullmatch(name)]
+    for name in () if known else (name for name, size in sizes.items() if size == 1):
+        if meant := next((word for word in words if len(word) > 2 and word in name), None):
+            raise InputError(f"only one row has the label {name!r}; is it meant to be {meant!r}?")
+    return classes, names

@@ -50,6 +50,7 @@ def test_a_table_as_people_save_it(tmp_path, text):
         (CLEAN.replace("mass", "Width"), "2 columns are called"),
         (CLEAN.replace("width", ""), "column 1 has no name"),
         (CLEAN.replace("dog", '"dog'), "not valid CSV"),
+        (CLEAN + "2,cat.,3", "only one row has the label 'cat.'"),
         ("width,kind\n", "no rows"),
     ],
 )
