@@ -16,7 +16,7 @@ PEERS = {
     "TeMFpy": ("tenpy", "temfpy_state.py"),
 }
 FIELDS = (0.62, 1.0, 1.41)
-LIMIT = 35
+LIMIT = 30
 
 
 def solve_afresh(chain: Chain, h: float) -> None:
@@ -25,6 +25,8 @@ def solve_afresh(chain: Chain, h: float) -> None:
 
 
 def rows() -> Iterator[dict[str, Any]]:
+    # quimb's first import compiles its kernels, which must not count against its time limit.
+    peer(*PEERS["quimb"], True, 600, sites=6, h=1.0, ring=False)
     for boundary in ("open", "periodic"):
         chain = Chain(MODELS["ising"], 100, boundary)
         for h in FIELDS:

@@ -80,6 +80,6 @@ def usage(command: list[str], **variables: str) -> Usage:
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(each.memory_info().rss for each in family))
         with contextlib.suppress(psutil.TimeoutExpired):
-            if process.wait(0.1):
+            if process.wait(0.5):
                 raise RuntimeError(f"{command} failed")
             return Usage(time.perf_counter() - start, cpu() - cpu_before, peak)

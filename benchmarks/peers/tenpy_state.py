@@ -5,13 +5,15 @@ import sys
 import time
 
 from tenpy.algorithms import dmrg
-from tenpy.models.tf_ising import TFIChain
+from tenpy.models.tf_ising import TFIModel
 from tenpy.networks.mps import MPS
 
 job = json.loads(sys.argv[1])
 start = time.perf_counter()
 shape = {"bc_x": "periodic", "order": "folded"} if job["ring"] else {}
-model = TFIChain({"L": job["sites"], "J": 1.0, "g": job["h"], "conserve": "parity", **shape})
+model = TFIModel(
+    {"lattice": "Chain", "L": job["sites"], "J": 1.0, "g": job["h"], "conserve": "parity", **shape}
+)
 state = MPS.from_lat_product_state(model.lat, [["up"]])
 truncation = {"svd_min": 1e-6, "chi_max": 1000}
 energy = dmrg.run(state, model, {"trunc_params": truncation, "max_E_err": 1e-9, "combine": True})[

@@ -53,10 +53,13 @@ class Exhibit:
 
 def chart(name: str, title: str, caption: str, figure: Figure, numbers: pd.DataFrame) -> Exhibit:
     images = {}
+    # Placing everything once spares each format a trial drawing.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
     for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
         buffer = io.BytesIO()
         figure.savefig(buffer, format=suffix, dpi=170, metadata=metadata)
-        figure.set_layout_engine("none")  # the first pass has placed everything
         images[suffix] = buffer.getvalue()
     return Exhibit(name, title, caption, numbers, images)
 

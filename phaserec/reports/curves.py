@@ -106,7 +106,7 @@ def samples_by_shots(results: Results) -> Iterator[charts.Exhibit]:
                 axes.text(
                     place,
                     row,
-                    f"{100 * value:.2f}",
+                    f"{100 * value:.2f}".replace("nan", "–"),
                     ha="center",
                     va="center",
                     color=colour,

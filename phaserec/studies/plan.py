@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from phaserec.core.seeds import digest
 from phaserec.studies.parts import Part
 
 # A task is the work that a kill can cost, and makes one file.
@@ -48,7 +49,7 @@ class Task:
     setup: str
     fits: Sequence[Fit]
     seconds: float
-    name: str  # another study in the same folder gives it only to a task that starts alike
+    name: str  # another study in the same folder gives it only to the same work
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ class Plan:
             every = [ONCE] if workload.calculates else self.fits
             for first in range(0, len(every), size):
                 fits = every[first : first + size]
-                name = f"{setup[:12]}-T{fits[0].samples}-r{fits[0].repeat}"
+                name = (
+                    f"{setup[:12]}-{digest(fits, [] if workload.calculates else self.shots)[:12]}"
+                )
                 seconds = len(fits) * workload.seconds_per_fit
                 tasks.append(Task(len(tasks), setup, fits, seconds, name))
         return tasks

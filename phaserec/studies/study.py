@@ -1,11 +1,9 @@
 """A study file, expanded over its sweep and checked before any work starts."""
 
 import functools
-import itertools
 import json
 import math
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,17 +15,18 @@ from phaserec.core.errors import InputError, TooLargeError, unknown_name
 from phaserec.core.seeds import digest
 from phaserec.core.settings import Settings, located, lower_keys
 from phaserec.learning.base import Learner
-from phaserec.learning.registry import embedding_class, learner_class, make_learner
 from phaserec.learning.shots import checked_shots, majority_vote
 from phaserec.learning.splits import require_samples
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.tables import RowPool, rows_of
-from phaserec.studies.calculations import CALCULATIONS, Calculation, Theory
+from phaserec.studies.calculations import Calculation, Theory
+from phaserec.studies.entries import Entry, calculation_entries, learner_entries
 from phaserec.studies.identity import settings_identity
 from phaserec.studies.plan import Line, Plan, Workload
 from phaserec.studies.slurm_settings import SlurmSettings
 from phaserec.studies.sources import FITTED_ON_LABELS, ORIGINS, Source, make_source, source_keys
 from phaserec.studies.study_file import StudyFile, StudyLike, read_study
+from phaserec.studies.sweep import axis_values, checked_samples, picked, sweep_axes, sweep_points
 
 MAX_ROWS = 2_000_000
 _TEST_SEED = -1
@@ -50,35 +49,6 @@ class Setup:
         return digest(sources, settings_identity(self.method), self.seed, self.replace)
 
 
-@dataclass(frozen=True)
-class _Entry:
-    """A [[learner]] or [[calculation]] table."""
-
-    name: str
-    kind: Any
-    settings: dict[str, Any]
-    data: dict[str, Any]
-    embedding: "_Entry | None" = None
-
-    @property
-    def keys(self) -> set[str]:
-        """The settings that a sweep may set. One that both have is the learner's."""
-        inner = self.embedding.keys if self.embedding else set()
-        return {*self.kind.model_fields, *inner, *(f"embedding.{key}" for key in inner)}
-
-    def made(self, point: Mapping[str, Any]) -> Any:
-        with located(self.name):
-            method = self.kind(**{**self.settings, **_picked(point, self.kind.model_fields)})
-        if self.embedding is None:
-            return method
-        own = {
-            key.removeprefix("embedding."): v
-            for key, v in point.items()
-            if key not in self.kind.model_fields
-        }
-        return make_learner("embedded", embedding=self.embedding.made(own), learner=method)
-
-
 class Study:
     def __init__(self, study: StudyLike) -> None:
         self.file: StudyFile = read_study(study)
@@ -96,15 +66,12 @@ class Study:
 
     def _expand(self) -> Plan:
         file = self.file
-        with located("[[learner]]"):
-            learners = self._entries(file.learner, learner_class)
-        with located("[[calculation]]"):
-            calculations = self._entries(file.calculation, _calculation_class)
+        learners, calculations = learner_entries(file), calculation_entries(file)
         if not learners and not calculations:
             raise InputError('there is no [[learner]]; add one, such as kind = "qcnn"')
         with located("[sweep]"):
-            axes = _axes(file.sweep)
-            samples = sorted(_whole_number(value) for value in axes.pop("samples", []))
+            axes = sweep_axes(file.sweep)
+            samples = sorted(checked_samples(value) for value in axes.pop("samples", []))
             shots = sorted(checked_shots(value) for value in axes.pop("shots", [1, math.inf]))
             if learners and not samples:
                 raise InputError("samples is missing; give the states a class, such as [1, 2, 5]")
@@ -115,8 +82,12 @@ class Study:
             raise TooLargeError(
                 f"the study has {max(rows, points):,} rows; the limit is {MAX_ROWS:,}"
             )
-        lines = [self._line(e, point, samples, shots) for point in _points(axes) for e in learners]
-        calculated = [self._calculation(e, point) for e in calculations for point in _points(axes)]
+        lines = [
+            self._line(e, point, samples, shots) for point in sweep_points(axes) for e in learners
+        ]
+        calculated = [
+            self._calculation(e, point) for e in calculations for point in sweep_points(axes)
+        ]
         workloads = {
             key: Workload(
                 each.name, each.method.seconds_per_fit, isinstance(each.method, Calculation)
@@ -126,42 +97,7 @@ class Study:
         texts = (file.title, file.description, self.text)
         return Plan(*texts, file.repeats, samples, shots, lines, calculated, workloads)
 
-    def _entries(self, tables: list[dict[str, Any]], find: Callable[[str], Any]) -> list[_Entry]:
-        entries: dict[str, _Entry] = {}
-        for table in tables:
-            settings = dict(table)
-            if "kind" not in settings:
-                raise InputError('kind is missing; write, for example, kind = "qcnn"')
-            kind = find(str(settings.pop("kind")))
-            name = str(settings.pop("name", kind.kind or kind.__name__))
-            if not re.fullmatch(r"\w[^\r\n\t]*", name):
-                raise InputError(
-                    f"the name {name!r} must be one line that starts with a letter or digit"
-                )
-            if name in entries:
-                raise InputError(f"two are called {name!r}; give each its own name")
-            own_data = settings.pop("data", None) if issubclass(kind, Calculation) else None
-            embedding = (
-                None
-                if issubclass(kind, Calculation)
-                else self._embedding(settings.pop("embedding", {}))
-            )
-            entries[name] = _Entry(
-                name, kind, settings, lower_keys(own_data or self.file.data), embedding
-            )
-        return list(entries.values())
-
-    def _embedding(self, own: object) -> _Entry | None:
-        """A learner's own table adds to [embedding], or with a kind of its own replaces it."""
-        table = lower_keys(own)
-        table = table if "kind" in table else {**self.file.embedding, **table}
-        if not table:
-            return None
-        if "kind" not in table:
-            raise InputError('its embedding has no kind; write, for example, kind = "ib"')
-        return _Entry("[embedding]", embedding_class(str(table.pop("kind"))), table, {})
-
-    def _check_axes(self, axes: Mapping[str, list[Any]], entries: list[_Entry]) -> None:
+    def _check_axes(self, axes: Mapping[str, list[Any]], entries: list[Entry]) -> None:
         first = {name: values[0] for name, values in axes.items()}
         known = {"samples", "shots"}
         for entry in entries:
@@ -179,10 +115,10 @@ class Study:
         """Return [test], with the keys of [data] that it lacks and can use."""
         own = {**(self.file.test or {})}
         own |= {key[5:]: value for key, value in point.items() if key.startswith("test.")}
-        keys = source_keys(_picked(own, ORIGINS) or data)
+        keys = source_keys(picked(own, ORIGINS) or data)
         # Unless told otherwise, what is drawn for testing must not be what was drawn for training.
         fresh = {"seed": _TEST_SEED} if "seed" in keys else {}
-        return {**_picked(data, keys), **fresh, **{k: _reseeded(v) for k, v in own.items()}}
+        return {**picked(data, keys), **fresh, **{k: _reseeded(v) for k, v in own.items()}}
 
     def _source(
         self, place: str, table: Mapping[str, Any], training: Source | None = None
@@ -194,7 +130,7 @@ class Study:
         return self._sources[text]
 
     def _line(
-        self, entry: _Entry, point: Mapping[str, Any], samples: list[int], shots: list[float]
+        self, entry: Entry, point: Mapping[str, Any], samples: list[int], shots: list[float]
     ) -> Line:
         data_table = _at_point(entry.data, point)
         data, test = self._source("[data]", data_table), None
@@ -219,15 +155,15 @@ class Study:
             theory = self._keep(Setup(f"theory for {entry.name}", data, question))
         key = self._keep(Setup(entry.name, data, learner, test, self.file.seed, self.file.replace))
         sees = describe_sites(seen, learner.embedding.qubits if entry.embedding else states.sites)
-        return Line(entry.name, _axis_values(point), key, sees, _shown(learner), theory)
+        return Line(entry.name, axis_values(point), key, sees, _shown(learner), theory)
 
-    def _calculation(self, entry: _Entry, point: Mapping[str, Any]) -> Line:
+    def _calculation(self, entry: Entry, point: Mapping[str, Any]) -> Line:
         data, calculation = self._source("[data]", _at_point(entry.data, point)), entry.made(point)
         with located(entry.name):
             (states := data.outline()).require_classes()
             sees = describe_sites(calculation.seen(states.sites, states.classes), states.sites)
         key = self._keep(Setup(entry.name, data, calculation))
-        return Line(entry.name, _axis_values(point), key, sees, _shown(calculation))
+        return Line(entry.name, axis_values(point), key, sees, _shown(calculation))
 
     def _keep(self, setup: Setup) -> str:
         return self.setups.setdefault(setup.key, setup).key
@@ -247,12 +183,6 @@ def _require_embeddable(states: Ensemble, embeds: bool, test: Source | None) -> 
         )
 
 
-def _calculation_class(kind: str) -> type[Calculation]:
-    if kind.lower() not in CALCULATIONS:
-        raise unknown_name("calculation", kind, CALCULATIONS)
-    return CALCULATIONS[kind.lower()]
-
-
 def _reseeded(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_reseeded, value))
@@ -261,8 +191,8 @@ def _reseeded(value: Any) -> Any:
 
 
 def _at_point(data: Mapping[str, Any], point: Mapping[str, Any]) -> dict[str, Any]:
-    table = {**data, **_picked(point, ORIGINS)}
-    return {**table, **_picked(point, source_keys(table))}
+    table = {**data, **picked(point, ORIGINS)}
+    return {**table, **picked(point, source_keys(table))}
 
 
 def _shown(settings: Settings) -> dict[str, Any]:
@@ -272,48 +202,6 @@ def _shown(settings: Settings) -> dict[str, Any]:
         f"embedding.{k}": v for k, v in table.pop("embedding", {}).items()
     }
     return {key: value for key, value in table.items() if value is not None}
-
-
-def _picked(table: Mapping[str, Any], keys: Any) -> dict[str, Any]:
-    return {key: value for key, value in table.items() if key in keys}
-
-
-def _axes(sweep: Mapping[str, Any]) -> dict[str, list[Any]]:
-    groups = ("test", "embedding")
-    flat = {key: value for key, value in sweep.items() if key not in groups}
-    flat |= {
-        f"{g}.{key}": value for g in groups for key, value in lower_keys(sweep.get(g, {})).items()
-    }
-    axes = {key: value if isinstance(value, list) else [value] for key, value in flat.items()}
-    for name, values in axes.items():
-        if not values:
-            raise InputError(f"{name} has no values")
-        if repeated := [value for n, value in enumerate(values) if value in values[:n]]:
-            raise InputError(f"{name} lists {repeated[0]} twice")
-    return axes
-
-
-def _points(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
-    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
-
-
-def _whole_number(value: Any) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float)
-        or not value >= 1
-        or value % 1 != 0
-    ):
-        raise InputError(f"samples must be whole numbers from 1, got {value!r}")
-    return int(value)
-
-
-def _axis_values(point: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the point as a table's cells: numbers or text."""
-    return {
-        axis: json.dumps(value) if isinstance(value, Mapping | list | bool) else value
-        for axis, value in point.items()
-    }
 
 
 def _require_same_classes(trained: tuple[str, ...], tested: tuple[str, ...]) -> None:

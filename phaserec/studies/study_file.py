@@ -90,8 +90,12 @@ def _checked(table: Mapping[str, Any], folder: Path, title: str) -> StudyFile:
 
 def _absolute(value: Any, folder: Path, key: str = "") -> Any:
     if isinstance(value, Mapping):
-        return {name: _absolute(item, folder, str(name).lower()) for name, item in value.items()}
-    if isinstance(value, list | tuple):
+        return {
+            name: _absolute(item, folder, str(name).lower())
+            for name, item in value.items()
+            if item is not None
+        }
+    if isinstance(value, list | tuple | range):
         return [_absolute(item, folder, key) for item in value]
     if key in _PATH_KEYS:
         if not isinstance(value, str | Path):

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import tomllib
@@ -182,3 +183,23 @@ def test_another_programs_files_are_not_overwritten():
     Path("results.csv").write_text("mine")
     assert "not from a run" in refusal("run s.toml --out .", 2)
     assert Path("results.csv").read_text() == "mine"
+
+
+def test_reports_of_unusual_studies():
+    angles = np.linspace(0, 3, 9)
+    states = phaserec.Ensemble.from_arrays(
+        np.c_[np.cos(angles), np.sin(angles), 0 * angles],
+        np.arange(9) // 3,
+        class_names=["$a$", "_b", "<c>"],
+        parameters={"angle": angles},
+    )
+    phaserec.save_dataset(states, "qutrits.h5")
+    learners = [{"kind": "helstrom"}, {"kind": "fidelity"}]
+    sweep = {"samples": [1, 3], "shots": [1, 4]}
+    rows = phaserec.run(
+        {"data": {"file": "qutrits.h5"}, "learner": learners, "sweep": sweep}, "run"
+    ).rows
+    assert (rows["test_error"].isna() == (rows["samples"] == 3)).all()
+    assert "&lt;c&gt;" in Path("run/report.html").read_text()
+    assert not re.search(r">[^<>]*\bnan\b", Path("run/report.html").read_text())
+    cli("verify run/results.h5")

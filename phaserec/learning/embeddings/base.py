@@ -49,9 +49,14 @@ class Embedding(Training):
     def start(self, features: int, stream: np.random.Generator) -> dict[str, np.ndarray]:
         return {}
 
-    def loss(self, layers: Layers, targets: jax.Array) -> jax.Array:
+    def loss(self, layers: Layers, targets: jax.Array, strength: jax.Array) -> jax.Array:
         """`targets` (row, class) is each row's share of the weight, in its own class."""
         raise NotImplementedError
+
+    @property
+    def strength(self) -> float:
+        """A number in the loss. It is passed as an array, so a sweep of it compiles nothing."""
+        return 0.0
 
     def scaling(self, features: np.ndarray) -> "Scaling":
         return Scaling.standard(features, self.pca)
@@ -85,7 +90,7 @@ class Embedding(Training):
     def objective(self, features: np.ndarray, targets: np.ndarray, seed: int = 0) -> Objective:
         """Return the function that gives the loss and its gradient, for scaled features."""
         step = _functions(self, features.shape[1]).step
-        whole = None
+        whole, strength = None, np.float64(self.strength)
         if not self.batch or self.batch >= len(features):
             with jax.enable_x64():
                 whole = jax.device_put((features, targets))
@@ -97,7 +102,7 @@ class Embedding(Training):
                     len(features), self.batch, False
                 )
                 chosen = features[drawn], targets[drawn] / targets[drawn].sum()
-            both = np.asarray(step(flat, *chosen))
+            both = np.asarray(step(flat, *chosen, strength))
             return both[0], both[1:]
 
         return loss_and_gradient
@@ -226,10 +231,12 @@ class _Functions:
                 {name: x.reshape(like.shape) for (name, like), x in pieces}, rows
             )
 
-        def step(flat: jax.Array, rows: jax.Array, targets: jax.Array) -> jax.Array:
-            loss, gradient = jax.value_and_grad(lambda x: settings.loss(circuit(x, rows), targets))(
-                flat
-            )
+        def step(
+            flat: jax.Array, rows: jax.Array, targets: jax.Array, strength: jax.Array
+        ) -> jax.Array:
+            loss, gradient = jax.value_and_grad(
+                lambda x: settings.loss(circuit(x, rows), targets, strength)
+            )(flat)
             return jnp.append(loss, gradient)  # one array is fetched sooner than two
 
         def states(flat: jax.Array, rows: jax.Array) -> list[Any]:
@@ -240,7 +247,12 @@ class _Functions:
         self.step, self.states = Compiled(step), Compiled(states, optimise=False)
 
 
-_functions = functools.cache(_Functions)
+_functions_of_shape = functools.cache(_Functions)
+
+
+def _functions(settings: Embedding, features: int) -> _Functions:
+    shaping = settings.model_dump(exclude={*Training.model_fields, "batch", "beta"})
+    return _functions_of_shape(type(settings)(**shaping), features)
 
 
 def gram_of(layers: Layers) -> jax.Array:

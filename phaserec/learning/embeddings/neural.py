@@ -90,7 +90,7 @@ class NeuralEmbedding(ZzMap):
             x = (jax.nn.relu(x) if n else x) @ parameters[f"weights{n}"] + parameters[f"biases{n}"]
         return zz_map(x[:, : self.qubits], x[:, self.qubits :], self.layers)
 
-    def loss(self, layers: Layers, targets: jax.Array) -> jax.Array:
+    def loss(self, layers: Layers, targets: jax.Array, strength: jax.Array) -> jax.Array:
         overlaps, weights = gram_of(layers), targets.sum(axis=1)
         alike = targets @ targets.T > 0
         return weights @ (overlaps.real**2 + overlaps.imag**2 - alike) ** 2 @ weights

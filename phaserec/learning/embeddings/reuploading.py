@@ -40,6 +40,10 @@ class Reuploading(Embedding):
     tolerance: float = pydantic.Field(1e-3, ge=0)
     spread: float = pydantic.Field(0.7, ge=0)  # of the first angles, over the rows
 
+    @property
+    def strength(self) -> float:
+        return self.beta
+
     def start(self, features: int, stream: np.random.Generator) -> dict[str, np.ndarray]:
         shape, size = (2, self.layers, self.qubits), self.spread / np.sqrt(features * self.qubits)
         return {
@@ -50,7 +54,7 @@ class Reuploading(Embedding):
     def circuit(self, parameters: dict[str, jax.Array], features: jax.Array) -> Layers:
         return reuploading(parameters["weights"] @ features.T + parameters["biases"])
 
-    def loss(self, layers: Layers, targets: jax.Array) -> jax.Array:
+    def loss(self, layers: Layers, targets: jax.Array, strength: jax.Array) -> jax.Array:
         """For pure states, I(X:Q) - beta I(C:Q) = (1 - beta) S(rho) + beta sum P(c) S(rho_c)."""
         priors = targets.sum(axis=0)
         # The whole distribution, then each class's. A batch may lack a class.
@@ -60,4 +64,4 @@ class Reuploading(Embedding):
             means = (laws[:, None] * states.T) @ states.conj()
         else:  # a weighted Gram matrix has the mean's eigenvalues
             means = gram_of(layers) * jnp.sqrt(laws[:, :, None] * laws[:, None])
-        return jnp.append(1 - self.beta, self.beta * priors) @ entropy(means)
+        return jnp.append(1 - strength, strength * priors) @ entropy(means)

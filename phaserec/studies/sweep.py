@@ -1,0 +1,47 @@
+"""The axes of a [sweep] table, and their points."""
+
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from phaserec.core.errors import InputError
+from phaserec.core.settings import lower_keys
+
+
+def sweep_axes(sweep: Mapping[str, Any]) -> dict[str, list[Any]]:
+    groups = ("test", "embedding")
+    flat = {key: value for key, value in sweep.items() if key not in groups}
+    flat |= {
+        f"{g}.{key}": value for g in groups for key, value in lower_keys(sweep.get(g, {})).items()
+    }
+    axes = {key: value if isinstance(value, list) else [value] for key, value in flat.items()}
+    for name, values in axes.items():
+        if not values:
+            raise InputError(f"{name} has no values")
+        if repeated := [value for n, value in enumerate(values) if value in values[:n]]:
+            raise InputError(f"{name} lists {repeated[0]} twice")
+    return axes
+
+
+def sweep_points(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+
+
+def axis_values(point: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the point as a table's cells: numbers or text."""
+    return {
+        axis: json.dumps(value) if isinstance(value, Mapping | list | bool) else value
+        for axis, value in point.items()
+    }
+
+
+def picked(table: Mapping[str, Any], keys: Any) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key in keys}
+
+
+def checked_samples(value: Any) -> int:
+    number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not (number and value >= 1 and value % 1 == 0):
+        raise InputError(f"samples must be whole numbers from 1, got {value!r}")
+    return int(value)
