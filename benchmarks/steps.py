@@ -14,7 +14,7 @@ from measuring import median_seconds, peer, seconds, timed
 from phaserec.circuits.gates import pauli_matrix
 from phaserec.states.mps import zero_padded
 
-# Sites, depth, and the peer's batch: the fastest that fits its memory.
+# Sites, depth, and the peer's batch, small enough to stay in memory.
 SHAPES = ((16, 4, 16), (128, 3, 16), (32, 5, 4))
 PEER_STATES = 64
 LEARNER = phaserec.Qcnn(loss="squared", spread=0.3)

@@ -16,7 +16,8 @@ model = TFIModel(
 )
 state = MPS.from_lat_product_state(model.lat, [["up"]])
 truncation = {"svd_min": 1e-6, "chi_max": 1000}
-energy = dmrg.run(state, model, {"trunc_params": truncation, "max_E_err": 1e-9, "combine": True})[
-    "E"
-]
+options = {"trunc_params": truncation, "max_E_err": 1e-9, "combine": True}
+if job["ring"]:  # folding parts the neighbours, and without a mixer it stops 1% too high
+    options |= {"mixer": True, "mixer_params": {"disable_after": 2}}
+energy = dmrg.run(state, model, options)["E"]
 print(json.dumps({"seconds": time.perf_counter() - start, "energy": float(energy)}))

@@ -74,7 +74,7 @@ def _iterate(joint: np.ndarray, states: np.ndarray, beta: float, pure: bool) -> 
         means = np.tensordot(joint.T / priors[:, None], states, 1)
         whole = np.tensordot(priors, means, 1)
         own, relevant = (
-            _entropy(whole) - w @ _entropy(s) for w, s in ((inputs, states), (priors, means))
+            float(_entropy(whole) - w @ _entropy(s)) for w, s in ((inputs, states), (priors, means))
         )
         found = Bottleneck(
             states,
