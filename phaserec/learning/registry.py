@@ -18,6 +18,12 @@ _LEARNERS: dict[str, str | type[Learner]] = {
     "pgm": "phaserec.learning.measuring:PrettyGood",
     "fidelity": "phaserec.learning.kernels:Fidelity",
     "kernel": "phaserec.learning.kernels:Kernel",
+    "observables": "phaserec.learning.observables:Observables",
+    "shadows": "phaserec.learning.shadow_kernel:ShadowKernel",
+    "deep-qcnn": "phaserec.learning.deep:DeepQcnn",
+    "exact-qcnn": "phaserec.learning.spt:ExactQcnn",
+    "string-order": "phaserec.learning.spt:StringOrder",
+    "search": "phaserec.learning.search.classifier:Search",
     "embedded": "phaserec.learning.embeddings.embedded:Embedded",
 }
 _EMBEDDINGS = {

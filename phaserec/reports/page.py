@@ -6,7 +6,17 @@ import jinja2
 import pandas as pd
 
 from phaserec.learning.results import Results
-from phaserec.reports import charts, curves, embeddings, predictions, theory, transition
+from phaserec.reports import (
+    charts,
+    curves,
+    embeddings,
+    hardware,
+    predictions,
+    searches,
+    spt,
+    theory,
+    transition,
+)
 from phaserec.states.ensemble import UNLABELLED, Ensemble
 
 _ABOUT_LEARNERS = (
@@ -15,6 +25,9 @@ _ABOUT_LEARNERS = (
     predictions.line_predictions,
     predictions.plane_predictions,
     transition.transition,
+    spt.exhibits,
+    hardware.exhibits,
+    searches.exhibits,
     embeddings.information_plane,
     embeddings.bloch_spheres,
     embeddings.diagnostics_table,

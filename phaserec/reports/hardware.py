@@ -1,0 +1,10 @@
+"""Training with noise and finite shots."""
+
+from collections.abc import Iterator
+
+from phaserec.learning.results import Results
+from phaserec.reports import charts
+
+
+def exhibits(results: Results) -> Iterator[charts.Exhibit]:
+    yield from ()

@@ -1,0 +1,10 @@
+"""Recognising a symmetry-protected phase."""
+
+from collections.abc import Iterator
+
+from phaserec.learning.results import Results
+from phaserec.reports import charts
+
+
+def exhibits(results: Results) -> Iterator[charts.Exhibit]:
+    yield from ()
