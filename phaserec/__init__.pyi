@@ -17,11 +17,13 @@ from .learning.kernels import Fidelity as Fidelity
 from .learning.kernels import Kernel as Kernel
 from .learning.measuring import Helstrom as Helstrom
 from .learning.measuring import PrettyGood as PrettyGood
+from .learning.observables import Observables as Observables
 from .learning.qcnn import Qcnn as Qcnn
 from .learning.qcnn import Tree as Tree
 from .learning.registry import make_learner as make_learner
 from .learning.registry import register_learner as register_learner
 from .learning.results import Results as Results
+from .learning.shadow_kernel import ShadowKernel as ShadowKernel
 from .learning.shots import majority_vote as majority_vote
 from .states.ensemble import Ensemble as Ensemble
 from .states.mps import Mps as Mps
@@ -41,6 +43,7 @@ from .studies.checking import verify as verify
 from .studies.embedding import embed as embed
 from .studies.generation import generate as generate
 from .studies.generation import generate_part as generate_part
+from .studies.measurement import measure as measure
 from .studies.parts import Part as Part
 from .studies.results import report as report
 from .studies.running import run as run

@@ -8,7 +8,7 @@ import click
 
 from phaserec.core.errors import InputError, PhaserecError
 from phaserec.core.progress import show_progress
-from phaserec_cli import learning, states, studies
+from phaserec_cli import exchange, learning, states, studies
 
 
 class _Commands(click.Group):
@@ -48,5 +48,5 @@ def main() -> None:
             os.environ.setdefault(variable, allotted)
 
 
-for command in (*studies.COMMANDS, *states.COMMANDS, *learning.COMMANDS):
+for command in (*studies.COMMANDS, *states.COMMANDS, *learning.COMMANDS, *exchange.COMMANDS):
     main.add_command(command)

@@ -5,9 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from phaserec.circuits.layouts import moved_window
 from phaserec.learning.base import Classifier, Learner, Prediction, Record
-from phaserec.learning.windows import Window
+from phaserec.learning.windows import Place, Window
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.mps import Mps
 
@@ -20,36 +19,34 @@ class Count(Window, Learner):
 
     def fit(self, train: Ensemble, seed: int) -> "CountClassifier":
         train.require_classes()
-        seen = self.seen(train.sites, train.classes)
-        joint = train.class_distribution().T @ _count_laws(train, seen)
-        order = np.argsort(joint @ np.arange(len(seen) + 1) / joint.sum(axis=1), kind="stable")
-        return CountClassifier(order[_best_runs(joint[order])], train.classes, seen, train.sites)
+        place = self.place(train)
+        joint = train.class_distribution().T @ _count_laws(place.cut(train))
+        order = np.argsort(joint @ np.arange(joint.shape[1]) / joint.sum(axis=1), kind="stable")
+        return CountClassifier(order[_best_runs(joint[order])], train.classes, place)
 
     def restore(self, record: Record) -> "CountClassifier":
         stored = record.attributes
-        seen = range(stored["first_site"], stored["last_site"] + 1)
-        return CountClassifier(record["decision"], stored["outcomes"], seen, stored["sites"])
+        return CountClassifier(
+            record["decision"], stored["outcomes"], Place.from_attributes(stored)
+        )
 
 
 @dataclass(eq=False)
 class CountClassifier(Classifier):
     decision: np.ndarray  # the class of each count
     classes: int
-    span: range
-    sites: int
+    place: Place
 
     def seen(self, sites: int) -> range:
-        return moved_window(self.span, self.sites, sites, len(self.span) == self.sites)
+        return self.place.seen(sites)
 
     def predict(self, states: Ensemble) -> Prediction:
-        laws = _count_laws(states, self.seen(states.sites))
+        laws = _count_laws(self.place.cut(states))
         return Prediction((laws @ np.eye(self.classes)[self.decision]).clip(0, 1))
 
     def record(self) -> Record:
-        place = {"sites": self.sites, "first_site": self.span[0], "last_site": self.span[-1]}
-        return Record(
-            {**place, "outcomes": self.classes}, {"decision": (("count",), self.decision)}
-        )
+        attributes = {**self.place.attributes(), "outcomes": self.classes}
+        return Record(attributes, {"decision": (("count",), self.decision)})
 
 
 def count_law(state: Mps) -> np.ndarray:
@@ -62,8 +59,8 @@ def count_law(state: Mps) -> np.ndarray:
     return np.trace(environments, axis1=1, axis2=2).real
 
 
-def _count_laws(states: Ensemble, seen: range) -> np.ndarray:
-    pool = states.pool.window(seen)
+def _count_laws(states: Ensemble) -> np.ndarray:
+    pool = states.pool
     return pool.memo("count laws", lambda: np.array([count_law(s) for s in pool]))[states.indices]
 
 

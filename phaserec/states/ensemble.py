@@ -13,6 +13,13 @@ from phaserec.states.mps import Mps
 from phaserec.states.pools import DensePool, MemoryPool, Pool
 
 UNLABELLED = -1
+# The properties that hold simulated measurements, and their axes.
+RECORD_AXES = {
+    "shot_basis": ("state", "site"),
+    "shot_outcome": ("state", "shot", "site"),
+    "shadow_basis": ("state", "snapshot", "site"),
+    "shadow_outcome": ("state", "snapshot", "site"),
+}
 _STATE_TOLERANCE = 1e-6
 
 
@@ -125,7 +132,12 @@ class Ensemble:
 
     def window(self, start: int, stop: int) -> "Ensemble":
         """Return the mixed states of sites `start` to `stop - 1`."""
-        return dataclasses.replace(self, pool=self.pool.window(range(start, stop)))
+        properties = {
+            name: values[..., start:stop] if name in RECORD_AXES else values
+            for name, values in self.properties.items()
+        }
+        pool = self.pool.window(range(start, stop))
+        return dataclasses.replace(self, pool=pool, properties=properties)
 
     def distribution(self) -> np.ndarray:
         """Return each state's probability: its share of the labelled states' weight."""

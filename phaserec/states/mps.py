@@ -130,6 +130,29 @@ class Mps:
             environments.append(carry(environments[-1], [tensor], [tensor]))
         return environments
 
+    def right_canonical(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Return a matrix (left end, bond) and right isometries, whose product is the state."""
+        rest, isometries = np.eye(self.bond_dims[-1]), []
+        for tensor in reversed(self.tensors):
+            isometry, triangle = np.linalg.qr((tensor @ rest).reshape(len(tensor), -1).T)
+            isometries.append(isometry.T.reshape(len(triangle), 2, -1))
+            rest = triangle.T
+        return rest, isometries[::-1]
+
+    def local_densities(self, width: int) -> list[np.ndarray]:
+        """Return the density matrices (first site, row, column) of 1 to `width` adjacent sites."""
+        boundary, tensors = self.right_canonical()
+        environment = boundary.conj().T @ boundary
+        densities: list[list[np.ndarray]] = [[] for _ in range(width)]
+        for site, block in enumerate(tensors):
+            for further, tensor in enumerate(tensors[site : site + width]):
+                if further:
+                    block = np.tensordot(block, tensor, 1).reshape(len(block), -1, tensor.shape[2])
+                ket = np.tensordot(environment, block, 1)
+                densities[further].append(np.tensordot(ket, block.conj(), ([0, 2], [0, 2])))
+            environment = carry(environment, [tensors[site]], [tensors[site]])
+        return [np.array(each) for each in densities]
+
     def window(self, start: int, stop: int) -> "Mps":
         """Return the mixed state of sites `start` to `stop - 1`."""
         if not 0 <= start < stop <= self.sites:

@@ -10,7 +10,7 @@ import numpy as np
 from phaserec.core.errors import FormatError, InputError
 from phaserec.core.files import PathLike, check_output
 from phaserec.core.progress import track
-from phaserec.states.ensemble import Ensemble, checked_states
+from phaserec.states.ensemble import RECORD_AXES, Ensemble, checked_states
 from phaserec.states.mps import Mps
 from phaserec.states.pools import AbsentPool, DensePool, Pool
 from phaserec.storage import netcdf
@@ -22,9 +22,11 @@ _LAYOUT_ATTRIBUTES = (
 )
 _STATE_ARRAYS = ("bond_dim", "mps_offset", "mps_real", "mps_imag")
 _DENSE_ARRAYS = ("vector_real", "vector_imag", "density_real", "density_imag")
+_RECORD_MEANINGS = {"basis": "0, 1, 2 for X, Y, Z", "outcome": "0, 1 for the eigenvalues +1, -1"}
 RESERVED_NAMES = frozenset(
     {"state", "site", "bond", "element", "row", "column", "label", "weight", "predicted"}
     | {"energy", "sector", "discarded_weight", "variance", *_STATE_ARRAYS, *_DENSE_ARRAYS}
+    | {"shot", "snapshot", *RECORD_AXES}
 )
 
 
@@ -32,6 +34,22 @@ def save_dataset(ensemble: Ensemble, path: PathLike, force: bool = False) -> Non
     """Write an ensemble as a dataset file, one state at a time."""
     with netcdf.create_file(check_output(path, force), "dataset") as file:
         write_ensemble(file, ensemble)
+
+
+def save_revised(ensemble: Ensemble, original: PathLike, path: Path) -> None:
+    """Write a dataset with the further groups of the file that it came from: its embedding."""
+    with netcdf.open_file(original, "dataset") as file:
+        groups = {
+            name: (netcdf.read_attributes(node), netcdf.read_variables(node))
+            for name, node in file.items()
+            if isinstance(node, h5py.Group)
+        }
+    with netcdf.create_file(path, "dataset") as file:
+        write_ensemble(file, ensemble)
+        for name, (attributes, variables) in groups.items():
+            group = file.create_group(name, track_order=True)
+            netcdf.write_attributes(group, attributes)
+            netcdf.write_variables(group, variables)
 
 
 def load_dataset(path: PathLike) -> Ensemble:
@@ -42,6 +60,10 @@ def load_dataset(path: PathLike) -> Ensemble:
 
 def write_ensemble(group: h5py.Group, ensemble: Ensemble) -> None:
     write_outline(group, ensemble)
+    for name, axes in RECORD_AXES.items():
+        if name in ensemble.properties:
+            variable = netcdf.write_variable(group, name, ensemble.properties[name], axes)
+            variable.attrs["long_name"] = _RECORD_MEANINGS[name.partition("_")[2]]
     pool = ensemble.pool
     if isinstance(pool, DensePool):
         dimensions = ("state", "row", "column")[: pool.array.ndim]
@@ -51,7 +73,7 @@ def write_ensemble(group: h5py.Group, ensemble: Ensemble) -> None:
 
 
 def write_outline(group: h5py.Group, ensemble: Ensemble) -> None:
-    """Write what is known about each state, without the states."""
+    """Write what is known about each state, without the states or their measurement records."""
     for name in ensemble.parameters:
         if name in RESERVED_NAMES or name in ensemble.properties or not name.isidentifier():
             raise InputError(f"{name!r} cannot name a parameter: it is taken, or is not one word")
@@ -69,8 +91,9 @@ def write_outline(group: h5py.Group, ensemble: Ensemble) -> None:
     if (ensemble.weights != 1).any():
         columns["weight"] = ensemble.weights
     for name, values in columns.items():
-        further = [f"{name}_axis{axis}" for axis in range(1, values.ndim)]
-        netcdf.write_variable(group, name, values, ("state", *further))
+        if name not in RECORD_AXES:
+            further = [f"{name}_axis{axis}" for axis in range(1, values.ndim)]
+            netcdf.write_variable(group, name, values, ("state", *further))
 
 
 def read_ensemble(group: h5py.Group, path: Path) -> Ensemble:
