@@ -9,6 +9,14 @@ import click
 import phaserec
 from phaserec_cli import options
 
+_noise = click.option("--noise", type=float, help="The strength of the channel.  [default: 0]")
+_channel = click.option(
+    "--channel",
+    metavar="NAME",
+    help="depolarising, dephasing or damping after each gate, or global depolarising after each "
+    "layer.  [default: depolarising]",
+)
+
 
 @click.command()
 @click.argument("dataset", type=options.PATH)
@@ -24,6 +32,11 @@ from phaserec_cli import options
 @click.option("--loss", metavar="linear|squared|log", help="[default: log]")
 @click.option("--sharing", metavar="none|layer|all", help="Which gates are equal.  [default: none]")
 @click.option("--parity", is_flag=True, default=None, help="Use gates that preserve Z parity.")
+@_noise
+@_channel
+@click.option("--readout-error", type=float, help="The chance of misreading a bit.  [default: 0]")
+@click.option("--train-shots", type=float, help="Shots for each circuit.  [default: inf]")
+@click.option("--batch", type=int, help="Training states for each step.  [default: all]")
 @click.option("--seed", type=int, default=0, show_default=True)
 @options.settings
 @options.output("model")
@@ -35,7 +48,8 @@ def train(dataset: Path, settings: dict[str, Any], **chosen: Any) -> None:
     about = phaserec.inspect(output)
     depth = f" of depth {about['depth']}" if "depth" in about else ""
     ending = "" if about["converged"] else "; it has not converged, so more --steps may help"
-    click.echo(f"{output}: a {about['learner']}{depth} that sees {about['sees']}{ending}")
+    noisy = "noisy " if about.get("noise") or about.get("readout_error") else ""
+    click.echo(f"{output}: a {noisy}{about['learner']}{depth} that sees {about['sees']}{ending}")
 
 
 @click.command()
@@ -75,6 +89,8 @@ def predict(
 @click.option("--beta", type=float, help="For ib, the weight of I(C:Q).  [default: 30]")
 @click.option("--network", metavar="pca|dense|cnn", help="For nqe.  [default: pca]")
 @click.option("--steps", type=int, help="The most optimiser steps.")
+@_noise
+@_channel
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="A column that is not a feature.")
 @click.option("--decimal", metavar=".|,", help="The decimal mark, where the file leaves it open.")
 @click.option("--seed", type=int, default=0, show_default=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phaserec.circuits.noise import depolarised
+
 
 @dataclass(frozen=True)
 class Circuit:
@@ -18,14 +20,15 @@ class Circuit:
     readout: tuple[int, ...]
     classes: int
 
-    def effects(self, flip: float = 0.0) -> np.ndarray:
+    def effects(self, flip: float = 0.0, survival: float = 1.0) -> np.ndarray:
         """Return the Pauli coefficients (class, one leg for each readout wire) of the measurement.
 
-        Each bit is misread with probability `flip`.
+        Each bit is misread with probability `flip`. With probability 1 - `survival`, global noise
+        has left only the maximally mixed state to measure.
         """
         one_bit = np.array([[1, 0, 0, 1 - 2 * flip], [1, 0, 0, 2 * flip - 1]]) / 2
         outcomes = np.ones((1, 1))
         for _ in self.readout:
             outcomes = np.kron(outcomes, one_bit)
         effects = [outcomes[decision :: self.classes].sum(0) for decision in range(self.classes)]
-        return np.reshape(effects, (self.classes, *[4] * len(self.readout)))
+        return depolarised(np.array(effects), survival).reshape(-1, *[4] * len(self.readout))

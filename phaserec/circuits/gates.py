@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -42,3 +43,15 @@ def transfer_matrices(gates: jax.Array) -> jax.Array:
     basis = pauli_basis(size.bit_length() - 1).reshape(size**2, size**2)
     doubled = gates[:, :, None, :, None] * gates.conj()[:, None, :, None, :]
     return (basis.conj() @ doubled.reshape(-1, size**2, size**2) @ basis.T).real / size
+
+
+def density_matrices(expectations: Any) -> Any:
+    """Return the matrices that have these Pauli expectations (state, string), in NumPy or JAX."""
+    einsum = expectations.__array_namespace__().einsum
+    matrices = expectations.reshape(len(expectations), -1, 1, 1)
+    while matrices.shape[1] > 1:
+        count, _, size, _ = matrices.shape
+        split = matrices.reshape(count, 4, -1, size, size)
+        grown = einsum("kpqab,pst->kqasbt", split, pauli_basis(1) / 2, optimize=True)
+        matrices = grown.reshape(count, -1, 2 * size, 2 * size)
+    return matrices[:, 0]

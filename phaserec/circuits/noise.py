@@ -19,16 +19,11 @@ def _checked_probability(value: float) -> float:
 Probability = Annotated[float, pydantic.AfterValidator(_checked_probability)]
 
 
-class Noise(Settings):
+class GateNoise(Settings):
     """A channel of strength `noise` after every gate or, if it is global, after every layer."""
 
     noise: Probability = 0.0
     channel: ChannelName = "depolarising"
-    readout_error: Probability = 0.0  # the chance that a measured bit is misread
-
-    @property
-    def noisy(self) -> bool:
-        return bool(self.noise or self.readout_error)
 
     @property
     def gate_noise(self) -> float:
@@ -45,6 +40,22 @@ class Noise(Settings):
     def after_gate(self, qubits: int) -> np.ndarray:
         """Return the transfer matrix of the noise that follows a gate on this many qubits."""
         return noise_transfer(self.channel, np.float64(self.gate_noise), qubits)
+
+
+class Noise(GateNoise):
+    """The noise of a circuit that ends in a measurement."""
+
+    readout_error: Probability = 0.0  # the chance that a measured bit is misread
+
+    @property
+    def noisy(self) -> bool:
+        return bool(self.noise or self.readout_error)
+
+
+def depolarised(paulis: Any, survival: Any) -> Any:
+    """Apply global noise to the Pauli expectations (state, string) or coefficients of effects."""
+    identity = np.arange(paulis.shape[-1]) == 0
+    return paulis * (identity + survival * ~identity)
 
 
 def noise_transfer(channel: ChannelName, strength: Any, qubits: int) -> Any:

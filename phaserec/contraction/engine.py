@@ -30,6 +30,8 @@ ACCURACY = 1e-6
 # Fewer states than this are predicted one by one, with no truncation.
 _SHARED_FROM = 48
 _MAX_MULTIPLICATIONS = 2e11  # about half a minute for a gradient
+# Small networks take several states in a call, which would otherwise be mostly overhead.
+_STATES_AT_ONCE, _ENTRIES_AT_ONCE = 8, 2**19
 _TRACE = np.eye(4)[0]
 
 # Maps probabilities (state, class) and the weight of each state in each class to a number.
@@ -108,6 +110,36 @@ def loss_function(
     return loss_and_gradient
 
 
+def replaced_values(
+    circuit: Circuit, channel: Channel, variants: Any, blocks: Sequence[Block], states: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return p (state, class), and p (state, gate, variant, class) with that one gate replaced.
+
+    `variants` (gate, variant, out, in) are the replacements. A probability is linear in each
+    transfer matrix, so one gradient for each state gives all of these exactly.
+    """
+    plain = np.empty((len(states), circuit.classes))
+    replaced = np.empty((len(states), *variants.shape[:2], circuit.classes))
+    work = []
+    for block in blocks:
+        if len(held := np.flatnonzero(np.isin(states, block.states))):
+            function, together = _replacing_function(circuit, *_shape(block))
+            # A short last part repeats its states, so that every part has one shape.
+            starts = range(0, len(held), together)
+            work += [(function, block, np.resize(held[n : n + together], together)) for n in starts]
+
+    def fill(part: tuple[Compiled, Block, np.ndarray]) -> None:
+        function, block, places = part
+        rows = np.searchsorted(block.states, states[places])
+        members = np.asarray(block.arrays[_member_place(block.legs)])
+        own = np.tensordot(block.mixing[rows], members, 1) if block.mixing.size else members[rows]
+        plain[places], replaced[places] = function(channel, variants, block.arrays, own)
+
+    mapper: Any = _threads().map if len(work) > 1 else map
+    list(mapper(fill, work))
+    return plain, replaced
+
+
 def require_feasible(circuit: Circuit, pool: Pool, index: int) -> None:
     """Refuse a circuit that is out of reach for this state, before any state is encoded."""
     if circuit.width > 24:
@@ -142,18 +174,11 @@ def _function(
     """Return the compiled probabilities or, given a loss, its value and gradient."""
     network = _network(circuit, legs, shapes)
     _require_affordable(circuit, network, itemsize, loss is not None)
-    traces = [_TRACE] * (circuit.width - len(circuit.readout))
 
     def predict(channel: Channel, arrays: Sequence[jax.Array], mixing: jax.Array) -> jax.Array:
-        gates = jnp.unstack(channel.transfers.reshape(-1, 4, 4, 4, 4))
-        effects = [channel.effects[:-1]] if circuit.classes else []
-        values = contract(network, [*gates, *effects, *traces, *arrays]).real
-        values = values.reshape(len(values), -1)
+        values = _values(circuit, network, channel, arrays)
         values = mixing @ values if mixing.size else values
-        if not circuit.classes:
-            return values
-        # The last class has what the others leave.
-        return jnp.concatenate([values, 1 - values.sum(axis=1, keepdims=True)], axis=1)
+        return _with_last_class(values) if circuit.classes else values
 
     if loss is None:
         return Compiled(predict, optimise=False)
@@ -165,6 +190,48 @@ def _function(
         return jax.value_and_grad(objective)(channel.transfers)
 
     return Compiled(step)
+
+
+@functools.cache
+def _replacing_function(
+    circuit: Circuit, legs: tuple[Legs, ...], shapes: Shapes, itemsize: int
+) -> tuple[Compiled, int]:
+    """Return the compiled core of `replaced_values`, and how many states it takes at once."""
+    place = _member_place(legs)
+    single = (*shapes[:place], (1, *shapes[place][1:]), *shapes[place + 1 :])
+    network = _network(circuit, legs, single)
+    _require_affordable(circuit, network, itemsize * (circuit.classes - 1), gradient=True)
+
+    def of_state(channel: Channel, variants: jax.Array, arrays: Any, own: jax.Array) -> Any:
+        def chances(transfers: jax.Array) -> tuple[jax.Array, jax.Array]:
+            tensors = [*arrays[:place], own[None], *arrays[place + 1 :]]
+            values = _values(circuit, network, Channel(transfers, channel.effects), tensors)
+            return values[0], values[0]
+
+        slopes, values = jax.jacrev(chances, has_aux=True)(channel.transfers)
+        changes = jnp.einsum("cgab,gvab->gvc", slopes, variants - channel.transfers[:, None])
+        return _with_last_class(values), _with_last_class(values + changes)
+
+    together = int(np.clip(_ENTRIES_AT_ONCE // plan(network).entries_written, 1, _STATES_AT_ONCE))
+    return Compiled(jax.vmap(of_state, (None, None, None, 0))), together
+
+
+def _member_place(legs: Sequence[Legs]) -> int:
+    return next(place for place, each in enumerate(legs) if MEMBER in each)
+
+
+def _values(circuit: Circuit, network: Network, channel: Channel, arrays: Any) -> jax.Array:
+    """Return each member's chance of every class but the last, or its Pauli expectations."""
+    gates = jnp.unstack(channel.transfers.reshape(-1, 4, 4, 4, 4))
+    effects = [channel.effects[:-1]] if circuit.classes else []
+    traces = [_TRACE] * (circuit.width - len(circuit.readout))
+    values = contract(network, [*gates, *effects, *traces, *arrays]).real
+    return values.reshape(len(values), -1)
+
+
+def _with_last_class(chances: jax.Array) -> jax.Array:
+    """The last class has what the others leave."""
+    return jnp.concatenate([chances, 1 - chances.sum(axis=-1, keepdims=True)], axis=-1)
 
 
 def _network(circuit: Circuit, state_legs: tuple[Legs, ...], state_shapes: Shapes) -> Network:

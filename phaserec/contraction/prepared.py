@@ -1,15 +1,32 @@
-"""The states that layered circuits prepare: as vectors, as overlaps, or as MPS tensors."""
+"""The states that layered circuits prepare: vectors, overlaps, MPS tensors or noisy densities."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from phaserec.circuits.feature_maps import Layers
+from phaserec.circuits.gates import density_matrices, transfer_matrices
+from phaserec.circuits.noise import GateNoise, depolarised
 from phaserec.contraction.network import Legs, Network, contract, plan
 from phaserec.core.resources import require_memory
 
 _Terms = list[tuple[Any, Legs]]
+_ZERO = np.array([1.0, 0.0, 0.0, 1.0])  # the Pauli expectations of |0>
+
+
+class LayerNoise(NamedTuple):
+    """The noise of a layered circuit as arrays, so that a sweep of it compiles nothing."""
+
+    after_gates: np.ndarray  # (layer, out, in); any later layer is idle, and left out
+    after_coupling: np.ndarray  # (out, in)
+    survival: np.ndarray  # of global noise
+
+    @classmethod
+    def of(cls, noise: GateNoise, layers: int) -> "LayerNoise":
+        after_gates = np.tile(noise.after_gate(1), (layers, 1, 1))
+        return cls(after_gates, noise.after_gate(2), np.array(noise.survival(layers)))
 
 
 def vectors(layers: Layers) -> jax.Array:
@@ -46,6 +63,39 @@ def mps_tensors(layers: Layers) -> list[jax.Array]:
         tensor = _contracted(_column(layers, qubit, "ket"), ("ket", *left, f"out{qubit}", *right))
         tensors.append(tensor.reshape(rows, 2 ** len(left), 2, 2 ** len(right)))
     return tensors
+
+
+def densities(layers: Layers, noise: LayerNoise) -> jax.Array:
+    """Return the noisy states (row, basis, basis). Couplings act in the order of their links."""
+    qubits, links = layers.gates.shape[1], layers.couplings.shape[1]
+    wires = [f"start{qubit}" for qubit in range(qubits)]
+    terms: _Terms = [(_ZERO, (wire,)) for wire in wires]
+
+    def apply(transfer: jax.Array, *targets: int) -> None:
+        rows = transfer.shape[:-2]
+        outputs = [f"gate{len(terms)}_{qubit}" for qubit in targets]
+        legs = (*["row"] * len(rows), *outputs, *(wires[qubit] for qubit in targets))
+        terms.append((transfer.reshape(*rows, *[4] * 2 * len(targets)), legs))
+        for qubit, output in zip(targets, outputs, strict=True):
+            wires[qubit] = output
+
+    depth = len(noise.after_gates)
+    singles = noise.after_gates[:, None, None] @ _transfers(layers.gates[:depth])
+    phases = layers.couplings.reshape(*layers.couplings.shape[:-2], 4, 1)
+    pairs = noise.after_coupling @ _transfers(phases * np.eye(4))
+    for layer in range(depth):
+        for qubit in range(qubits):
+            apply(singles[layer, qubit], qubit)
+        for link in range(links if layer < len(pairs) else 0):
+            apply(pairs[layer, link], link, (link + 1) % qubits)
+    paulis = _contracted(terms, ("row", *wires))
+    return density_matrices(depolarised(paulis.reshape(len(paulis), -1), noise.survival))
+
+
+def _transfers(gates: jax.Array) -> jax.Array:
+    size = gates.shape[-1]
+    transfers = transfer_matrices(gates.reshape(-1, size, size))
+    return transfers.reshape(*gates.shape[:-2], size**2, size**2)
 
 
 def _wire(layers: Layers, layer: int, qubit: int, side: str) -> str:

@@ -1,4 +1,4 @@
-"""Learners that estimate fidelities with the training states by SWAP tests.
+"""Learners that estimate fidelities with the training states by SWAP or inversion tests.
 
 The part of a state outside the training states' span adds nothing to any fidelity.
 """
@@ -12,14 +12,19 @@ import numpy as np
 import pydantic
 import scipy.linalg
 
+from phaserec.circuits.noise import Probability
+from phaserec.core.errors import InputError
 from phaserec.core.resources import require_memory
 from phaserec.core.seeds import generator
+from phaserec.information.diagnostics import kernel_complexity, one_against_rest
 from phaserec.information.factors import Factors
 from phaserec.learning import shots as laws
 from phaserec.learning.base import Prediction
-from phaserec.learning.remembering import RememberingLearner
+from phaserec.learning.remembering import RememberedStates, RememberingLearner
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.linear_algebra import matrix_function
+
+Repair = Literal["clip", "flip", "shift", "none"]
 
 
 class SwapTests(Prediction):
@@ -53,36 +58,74 @@ class Kernel(RememberingLearner):
 
     method: Literal["ridge", "svm"] = "ridge"
     regularisation: float = pydantic.Field(0.1, gt=0)  # the ridge, or 1 / C
-    train_shots: laws.Shots = math.inf  # SWAP tests for each entry of the training kernel
-    draws: int = pydantic.Field(
-        200, ge=1
-    )  # simulated experiments behind each chance at finite shots
+    train_shots: laws.Shots = math.inf  # tests for each entry of the training kernel
+    draws: int = pydantic.Field(200, ge=1)  # simulated experiments behind each chance at finite S
+    estimator: Literal["swap", "inversion"] = "swap"
+    noise: Probability = 0.0  # global depolarising noise on the whole circuit of a test
+    repair: Repair = "clip"  # of a training kernel that shots have left indefinite
+
+    def fit(self, train: Ensemble, seed: int) -> RememberedStates:
+        fitted = super().fit(train, seed)
+        if self.estimator == "inversion" and not fitted.train.pool.pure:
+            raise InputError(
+                'estimator = "inversion" undoes a pure training state, and these are mixed; '
+                'use "swap"'
+            )
+        return fitted
 
     def compare(self, train: Ensemble, known: Factors, new: Factors, seed: int) -> Prediction:
-        coefficients, offsets = self._solve(self._training_kernel(known, seed), train)
-        fidelities = _fidelities(new, known)
+        kernel, metrics = self._training_kernel(train, _fidelities(known, known), seed)
+        coefficients, offsets = self._solve(kernel, train)
+        fidelities = self._noisy(_fidelities(new, known), train)
 
         def decide(shots: float) -> np.ndarray:
-            stream, draws = (
-                generator(seed, "test shots", shots),
-                1 if shots == math.inf else self.draws,
-            )
-            estimates = (laws.swap_estimates(fidelities, shots, stream) for _ in range(draws))
+            stream = generator(seed, "test shots", shots)
+            draws = 1 if shots == math.inf else self.draws
+            estimates = (self._estimates(fidelities, shots, stream) for _ in range(draws))
             chosen = (laws.best_of(each @ coefficients + offsets) for each in estimates)
             return functools.reduce(np.add, chosen) / draws
 
-        return SwapTests(decide, len(train))
+        prediction = SwapTests(decide, len(train))
+        prediction.metrics = metrics
+        return prediction
 
-    def _training_kernel(self, known: Factors, seed: int) -> np.ndarray:
-        kernel = _fidelities(known, known)
-        if self.train_shots == math.inf:
-            return kernel
-        estimates = laws.swap_estimates(kernel, self.train_shots, generator(seed, "train shots"))
-        # An estimated kernel is no longer positive; its nearest positive matrix is a better one.
-        return matrix_function(np.triu(estimates) + np.triu(estimates, 1).T, np.positive, floor=0)
+    def _noisy(self, fidelities: np.ndarray, train: Ensemble) -> np.ndarray:
+        """Return the estimates' means.
+
+        On the maximally mixed state, a SWAP test gives 0, and an inversion test 1 / dimension.
+        """
+        floor = 0.0
+        if self.estimator == "inversion":
+            floor = math.exp(-self.joint_copies * math.log(train.pool.dimension))
+        return (1 - self.noise) * fidelities + self.noise * floor
+
+    def _estimates(
+        self, means: np.ndarray, shots: float, stream: np.random.Generator
+    ) -> np.ndarray:
+        estimate = laws.swap_estimates if self.estimator == "swap" else laws.success_rates
+        return estimate(means, shots, stream)
+
+    def _training_kernel(
+        self, train: Ensemble, ideal: np.ndarray, seed: int
+    ) -> tuple[np.ndarray, dict[str, float]]:
+        """Return the kernel as it is measured and repaired, and how it compares with the ideal."""
+        kernel = raw = self._noisy(ideal, train)
+        if self.train_shots != math.inf:
+            estimates = self._estimates(raw, self.train_shots, generator(seed, "train shots"))
+            raw = np.triu(estimates) + np.triu(estimates, 1).T
+            kernel = repaired(raw, self.repair)
+        count, states_a_test = len(train), 2 if self.estimator == "swap" else 1
+        tests = self.train_shots * count * (count + 1) / 2
+        return kernel, {
+            "ideal_complexity": kernel_complexity(ideal, train.labels),
+            "measured_complexity": kernel_complexity(kernel, train.labels),
+            "unrepaired_kernel_error": float(np.linalg.norm(raw - ideal)) / count,
+            "kernel_error": float(np.linalg.norm(kernel - ideal)) / count,
+            "train_copies": tests * states_a_test * self.joint_copies,
+        }
 
     def _solve(self, kernel: np.ndarray, train: Ensemble) -> tuple[np.ndarray, np.ndarray]:
-        targets = np.where(train.labels[:, None] == np.arange(train.classes), 1.0, -1.0)
+        targets = one_against_rest(train.labels, train.classes)
         weights = train.distribution() * len(train)
         if self.method == "ridge":
             offsets = train.distribution() @ targets
@@ -97,6 +140,21 @@ class Kernel(RememberingLearner):
             coefficients[machine.support_, label] = machine.dual_coef_[0]
             offsets[label] = machine.intercept_[0]
         return coefficients, offsets
+
+
+def repaired(kernel: np.ndarray, repair: Repair) -> np.ndarray:
+    """Make the negative eigenvalues zero (clip) or positive (flip), or raise them all (shift).
+
+    >>> [repaired(np.diag([2.0, -1.0]), way).diagonal() for way in ("clip", "flip", "shift")]
+    [array([2., 0.]), array([2., 1.]), array([3., 0.])]
+    """
+    if repair == "clip":
+        return matrix_function(kernel, np.positive, floor=0)
+    if repair == "flip":
+        return matrix_function(kernel, np.abs)
+    if repair == "shift":
+        return kernel - min(0, np.linalg.eigvalsh(kernel)[0]) * np.eye(len(kernel))
+    return kernel
 
 
 def _fidelities(rows: Factors, columns: Factors) -> np.ndarray:

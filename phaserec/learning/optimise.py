@@ -1,7 +1,7 @@
 """The one training loop."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ import scipy.optimize
 from phaserec.contraction.compiling import Compiled
 from phaserec.core.errors import ConvergenceError
 from phaserec.core.progress import progress
+from phaserec.core.seeds import generator
 from phaserec.core.settings import Settings
 from phaserec.learning.checkpoint import Checkpoint, current_checkpoint
 
@@ -46,6 +47,16 @@ class Outcome:
     @property
     def loss(self) -> float:
         return float(self.losses[-1])
+
+
+def best_outcome(outcomes: Iterable[Outcome], sampled: bool = False) -> Outcome:
+    """Return the one of least loss. Sampled losses scatter, so the last twenty are averaged."""
+    return min(outcomes, key=lambda outcome: outcome.losses[-20 if sampled else -1 :].mean())
+
+
+def draw_batch(rows: int, size: int, seed: int, evaluation: int) -> np.ndarray:
+    """Return a step's distinct rows. No earlier draw matters, so a resumed run has the same."""
+    return generator(seed, "batch", evaluation).choice(rows, size, replace=False)
 
 
 def minimise(

@@ -2,33 +2,36 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
-import jax
 import numpy as np
 import pydantic
 
 from phaserec.circuits.circuit import Circuit
-from phaserec.circuits.gates import GENERAL, PARITY_PRESERVING, transfer_matrices, unitaries
+from phaserec.circuits.gates import GENERAL, PARITY_PRESERVING, transfer_matrices
 from phaserec.circuits.layouts import Layout, Sharing, pooling_layout
+from phaserec.circuits.noise import Noise
 from phaserec.contraction import engine
 from phaserec.contraction.compiling import Compiled, exact_arithmetic
-from phaserec.contraction.encoding import COARSE, FINE, training_blocks
-from phaserec.core.seeds import generator
+from phaserec.contraction.encoding import COARSE, FINE
+from phaserec.core.seeds import derive_seed, generator
 from phaserec.information.diagnostics import effective_dimension
 from phaserec.information.measures import LEVEL_MEASURES, Question, measure
 from phaserec.learning.base import Classifier, Learner, Prediction, Record
-from phaserec.learning.losses import LOSSES, LossName
-from phaserec.learning.optimise import PATIENCE, Objective, Outcome, Training, minimise, pullback
+from phaserec.learning.device import MEASURES, DeviceTraining, gradient_variance, utilities
+from phaserec.learning.gradients import CircuitLoss, gate_functions, noisy_channel
+from phaserec.learning.losses import LossName
+from phaserec.learning.optimise import PATIENCE, Objective, Outcome, best_outcome, minimise
 from phaserec.learning.pooled import pooled_states
 from phaserec.states.ensemble import Ensemble
 
 _transfers_of_gates = Compiled(transfer_matrices, optimise=False)
 
 
-class Qcnn(Learner, Training):
+class Qcnn(Learner, DeviceTraining):
     """Levels of two-qubit convolutions and poolings, read out in Z."""
 
     kind: ClassVar[str] = "qcnn"
@@ -64,60 +67,75 @@ class Qcnn(Learner, Training):
 
     def classifier(self, layout: Layout, angles: np.ndarray) -> "CircuitClassifier":
         """Return the classifier that has these angles (slot, generator)."""
-        gates = _gate_functions(self.generators).gates(angles[layout.slots(self.sharing)])
+        gates = gate_functions(self.generators).gates(angles[layout.slots(self.sharing)])
         return CircuitClassifier(self, layout, angles, np.asarray(gates), np.zeros(0))
 
-    def objective(self, train: Ensemble, tolerance: float = FINE) -> Objective:
-        """Return the function that gives the loss and its gradient at flattened angles."""
+    def circuit_loss(self, train: Ensemble, tolerance: float = FINE) -> CircuitLoss:
         layout = self.layout(train.sites, train.classes)
-        circuit, slots = layout.circuit, layout.slots(self.sharing)
-        pool = train.pool.window(layout.seen())
-        targets = np.zeros((pool.size, train.classes))
-        np.add.at(targets, train.indices, train.class_distribution())
-        trained = np.flatnonzero(targets.any(axis=1))
-        with exact_arithmetic():
-            engine.require_feasible(circuit, pool, trained[0])
-            blocks = training_blocks(pool, trained, tolerance)
-        of_channel = engine.loss_function(circuit, blocks, targets, LOSSES[self.loss])
-        functions, effects = _gate_functions(self.generators), circuit.effects()
+        slots = layout.slots(self.sharing)
+        return CircuitLoss(layout, slots, self.generators, self.loss, train, tolerance)
 
-        def loss_and_gradient(flat: np.ndarray, _evaluation: int = 0) -> tuple[float, np.ndarray]:
-            angles = flat.reshape(-1, len(self.generators))
-            loss, in_transfers = of_channel(
-                engine.Channel(functions.transfers(angles[slots]), effects)
-            )
-            gradient = np.zeros(angles.shape)
-            np.add.at(gradient, slots, np.asarray(functions.pullback(in_transfers, angles[slots])))
-            return loss, gradient.ravel()
+    def objective(self, train: Ensemble, tolerance: float = FINE, seed: int = 0) -> Objective:
+        """Return the function that gives the loss and its gradient at flattened angles.
 
-        return loss_and_gradient
+        With `train_shots` or a `batch` it gives estimates, which `seed` and the evaluation fix.
+        """
+        return self.objective_of(self.circuit_loss(train, tolerance), seed)
 
     def fit(self, train: Ensemble, seed: int) -> "CircuitClassifier":
-        """Do most steps on a coarse copy of the states, and the last ones on the accurate copy."""
         train.require_classes()
         layout = self.layout(train.sites, train.classes)
-        starts = [self.initial_angles(layout, seed, restart) for restart in range(self.restarts)]
+        starts = [
+            self.initial_angles(layout, seed, restart).ravel() for restart in range(self.restarts)
+        ]
         with exact_arithmetic():
-            # The accurate one first, so that one too large is refused before any training.
-            objective, coarse = self.objective(train, FINE), self.objective(train, COARSE)
-            warm_steps = self.steps * 9 // 10
-            warm_ups = [minimise(coarse, start.ravel(), self, warm_steps) for start in starts]
-            stages = [min(warm_ups, key=lambda outcome: outcome.loss)]
-            pool = train.pool.window(layout.seen())
-            # A converged warm-up needs only confirming.
-            tolerance, patience = FINE, 3 if stages[0].converged else PATIENCE
-            while True:
-                steps = self.steps - stages[0].steps
-                stages[1:] = [minimise(objective, stages[-1].parameters, self, steps, patience)]
-                fitted = self._fitted(layout, stages)
-                needed = engine.sufficient_tolerance(layout.circuit, fitted.channel, pool)
-                if needed >= tolerance:
-                    return fitted
-                tolerance, objective = needed, self.objective(train, needed)
+            # The accurate states first, so that too large a job is refused before any training.
+            loss = self.circuit_loss(train)
+            descend = self._fit_to_samples if self.sampled else self._fit_exactly
+            fitted = descend(train, loss, starts, seed)
+            if self.utilities:
+                fitted.measures |= utilities(self, loss, fitted.angles.ravel())
+            if self.random_circuits:
+                fitted.measures |= gradient_variance(self, loss, seed)
+        return fitted
+
+    def _fit_exactly(
+        self, train: Ensemble, loss: CircuitLoss, starts: list[np.ndarray], _seed: int
+    ) -> "CircuitClassifier":
+        """Do most steps on a coarse copy of the states, and the last ones on the accurate copy."""
+        layout, objective = loss.layout, self.objective_of(loss)
+        coarse, warm_steps = self.objective(train, COARSE), self.steps * 9 // 10
+        stages = [best_outcome([minimise(coarse, start, self, warm_steps) for start in starts])]
+        pool = train.pool.window(layout.seen())
+        # A converged warm-up needs only confirming.
+        tolerance, patience = FINE, 3 if stages[0].converged else PATIENCE
+        while True:
+            steps = self.steps - stages[0].steps
+            stages[1:] = [minimise(objective, stages[-1].parameters, self, steps, patience)]
+            fitted = self._fitted(layout, stages)
+            needed = engine.sufficient_tolerance(layout.circuit, fitted.channel, pool)
+            if needed >= tolerance:
+                return fitted
+            tolerance, objective = needed, self.objective(train, needed)
+
+    def _fit_to_samples(
+        self, _train: Ensemble, loss: CircuitLoss, starts: list[np.ndarray], seed: int
+    ) -> "CircuitClassifier":
+        """Take every step, as sampled losses may agree by chance, and judge by the exact slope."""
+        tireless = self.changed(tolerance=0)
+        outcomes = [
+            minimise(self.objective_of(loss, derive_seed(seed, n)), start, tireless, self.steps)
+            for n, start in enumerate(starts)
+        ]
+        fitted = self._fitted(loss.layout, [best_outcome(outcomes, sampled=True)])
+        exact = self.changed(train_shots=math.inf, batch=None).objective_of(loss)
+        _, slope = exact(fitted.angles.ravel(), 0)
+        fitted.converged = bool(slope @ slope < self.tolerance)
+        return fitted
 
     def _fitted(self, layout: Layout, stages: list[Outcome]) -> "CircuitClassifier":
         fitted = self.classifier(layout, stages[-1].parameters.reshape(-1, len(self.generators)))
-        fitted.losses = np.concatenate([stages[0].losses[:-1], stages[-1].losses])
+        fitted.losses = np.concatenate([*(s.losses[:-1] for s in stages), stages[-1].losses[-1:]])
         fitted.converged = stages[-1].converged
         return fitted
 
@@ -134,7 +152,10 @@ class Qcnn(Learner, Training):
         layout = Layout(
             circuit, layers, stored["depth"], stored["sites"], start, bool(stored["full_depth"])
         )
-        return CircuitClassifier(self, layout, record["angles"], record["gate"], record["loss"])
+        measures = {name: stored[name] for name in MEASURES if name in stored}
+        return CircuitClassifier(
+            self, layout, record["angles"], record["gate"], record["loss"], measures
+        )
 
 
 class Tree(Qcnn):
@@ -151,10 +172,16 @@ class CircuitClassifier(Classifier):
     angles: np.ndarray  # (slot, generator)
     gates: np.ndarray  # (gate, 4, 4)
     losses: np.ndarray  # at the start of training, and after each step
+    measures: dict[str, float] = field(default_factory=dict)  # of the training, such as R1
 
     @functools.cached_property
     def channel(self) -> engine.Channel:
-        return engine.Channel(_transfers_of_gates(self.gates), self.layout.circuit.effects())
+        return noisy_channel(self.layout, _transfers_of_gates(self.gates), self.learner)
+
+    def with_noise(self, **noise: Any) -> "CircuitClassifier":
+        """Return the same circuit with another `noise`, `channel` or `readout_error`."""
+        checked = Noise(**noise).model_dump(exclude_unset=True)
+        return dataclasses.replace(self, learner=self.learner.changed(**checked))
 
     def seen(self, sites: int) -> range:
         return self.layout.seen(sites)
@@ -167,7 +194,7 @@ class CircuitClassifier(Classifier):
 
     def pooled(self, states: Ensemble) -> Iterator[tuple[int, Ensemble]]:
         """Yield (level, states) for the levels that leave at most eight qubits."""
-        return pooled_states(self.layout, self.channel, states)
+        return pooled_states(self.layout, self.channel, states, self.learner)
 
     def effective_dimension(
         self, states: Ensemble, samples: int = 10**4, radius: float = 0.05
@@ -176,7 +203,8 @@ class CircuitClassifier(Classifier):
 
         The Fisher matrix is found on 32 drawn states, at 8 sets of angles within `radius`.
         """
-        stream, learner = generator("fisher"), self.learner.changed(loss="linear")
+        stream = generator("fisher")
+        learner = self.learner.changed(loss="linear", train_shots=math.inf, batch=None, l2=0)
         drawn = states.subset(stream.choice(len(states), 32, p=states.distribution()))
         misses = [
             learner.objective(dataclasses.replace(drawn.view([n]), labels=np.array([outcome])))
@@ -197,11 +225,15 @@ class CircuitClassifier(Classifier):
         fisher = (
             {"effective_dimension": self.effective_dimension(states)} if self.learner.fisher else {}
         )
-        return fisher | {
-            f"{name}_level_{level}": getattr(found, name)
-            for level, found in measured.items()
-            for name in LEVEL_MEASURES
-        }
+        return (
+            self.measures
+            | fisher
+            | {
+                f"{name}_level_{level}": getattr(found, name)
+                for level, found in measured.items()
+                for name in LEVEL_MEASURES
+            }
+        )
 
     def faults(self) -> Iterator[str]:
         if self.layout != self.learner.layout(self.layout.sites, self.layout.circuit.classes):
@@ -223,6 +255,9 @@ class CircuitClassifier(Classifier):
                 "last_site": layout.seen()[-1],
                 "outcomes": circuit.classes,
                 "generators": " ".join(self.learner.generators),
+                "noisy": self.learner.noisy,
+                **self.learner.model_dump(include=set(Noise.model_fields)),
+                **self.measures,
             },
             {
                 "gate": (("gate", "row", "column"), self.gates),
@@ -234,16 +269,3 @@ class CircuitClassifier(Classifier):
                 "loss": (("step",), self.losses),
             },
         )
-
-
-class _GateFunctions:
-    def __init__(self, generators: tuple[str, ...]) -> None:
-        def transfers(angles: jax.Array) -> jax.Array:
-            return transfer_matrices(unitaries(angles, generators))
-
-        self.gates = Compiled(lambda angles: unitaries(angles, generators), optimise=False)
-        self.transfers = Compiled(transfers)
-        self.pullback = pullback(transfers)
-
-
-_gate_functions = functools.cache(_GateFunctions)

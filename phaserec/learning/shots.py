@@ -79,8 +79,8 @@ def _plurality(probabilities: np.ndarray, shots: int) -> np.ndarray:
     counts, laws = counts[likely], laws[:, likely]
     period = 2 * int(5 * math.sqrt(shots) + 12) + 1  # ten standard deviations of the sum
     wins = np.zeros(classes)
-    frequencies = np.arange(period // 2 + 1)
-    for part in np.array_split(frequencies, 1 + len(frequencies) * laws.size // 2**20):
+    harmonics = np.arange(period // 2 + 1)
+    for part in np.array_split(harmonics, 1 + len(harmonics) * laws.size // 2**20):
         turn = 2j * np.pi * part[:, None] / period
         equal = laws[:, None] * np.exp(turn * counts)  # (class, frequency, winning count)
         up_to = equal.cumsum(axis=2)
@@ -102,11 +102,24 @@ def _tie_rule(classes: int) -> list[tuple[float, float]]:
     return list(zip((nodes + 1) / 2, weights / 2, strict=True))
 
 
+def frequencies(probabilities: np.ndarray, shots: float, stream: np.random.Generator) -> np.ndarray:
+    """Return one experiment's share of the shots for each outcome, the last axis."""
+    if shots == math.inf:
+        return probabilities
+    chances = probabilities.clip(0)  # truncation may leave one just below zero
+    return stream.multinomial(int(shots), chances / chances.sum(-1, keepdims=True)) / shots
+
+
+def success_rates(chances: np.ndarray, shots: float, stream: np.random.Generator) -> np.ndarray:
+    """Return one experiment's share of successes in tests that have two outcomes."""
+    return chances if shots == math.inf else stream.binomial(int(shots), chances) / shots
+
+
 def swap_estimates(fidelities: np.ndarray, shots: float, stream: np.random.Generator) -> np.ndarray:
     """Return one experiment's estimates. A SWAP test succeeds with probability (1 + F) / 2."""
     if shots == math.inf:
         return fidelities
-    return 2 * stream.binomial(int(shots), (1 + fidelities) / 2) / shots - 1
+    return 2 * success_rates((1 + fidelities) / 2, shots, stream) - 1
 
 
 def largest_mean_fidelity(by_class: Sequence[np.ndarray], shots: float) -> np.ndarray:

@@ -14,6 +14,8 @@ _DIAGNOSTICS = (
     "trace_distance",
     "B",
     "kernel_bound",
+    "kernel_complexity",
+    "classical_complexity",
     "kernel_variance",
     "expressibility",
     "effective_dimension",

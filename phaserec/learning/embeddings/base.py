@@ -13,13 +13,14 @@ import numpy as np
 import pydantic
 
 from phaserec.circuits.feature_maps import Layers
+from phaserec.circuits.noise import GateNoise
 from phaserec.contraction import prepared
 from phaserec.contraction.compiling import Compiled, exact_arithmetic
 from phaserec.core.errors import InputError
 from phaserec.core.resources import require_memory
 from phaserec.core.seeds import generator
 from phaserec.learning.base import Record
-from phaserec.learning.optimise import Objective, Training, minimise
+from phaserec.learning.optimise import Objective, Training, best_outcome, draw_batch, minimise
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.linear_algebra import leading_directions
 from phaserec.states.mps import Mps
@@ -28,12 +29,14 @@ from phaserec.states.tables import rows_of
 
 # Beyond this, states are MPS and losses come from their overlaps.
 MAX_DENSE_QUBITS = 10
+# Noisy states are density matrices.
+MAX_NOISY_QUBITS = 8
 _ROWS_AT_ONCE = 2048
 
 Shapes = dict[str, tuple[int, ...]]
 
 
-class Embedding(Training):
+class Embedding(GateNoise, Training):
     """Subclasses give the parameters' shapes and first values, the circuit and the loss."""
 
     kind: ClassVar[str] = ""
@@ -53,6 +56,14 @@ class Embedding(Training):
         """`targets` (row, class) is each row's share of the weight, in its own class."""
         raise NotImplementedError
 
+    def noisy_loss(self, states: jax.Array, targets: jax.Array, strength: jax.Array) -> jax.Array:
+        """The same loss, of density matrices."""
+        raise NotImplementedError
+
+    @property
+    def layer_noise(self) -> prepared.LayerNoise | None:
+        return prepared.LayerNoise.of(self, self.layers) if self.noise else None
+
     @property
     def strength(self) -> float:
         """A number in the loss. It is passed as an array, so a sweep of it compiles nothing."""
@@ -65,6 +76,14 @@ class Embedding(Training):
     def _batches_need_small_steps(self) -> "Embedding":
         if self.batch and self.optimiser == "lbfgs":
             raise ValueError('a batch needs optimiser = "adam" or "sgd"')
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _noise_needs_few_qubits(self) -> "Embedding":
+        if self.noise and self.qubits > MAX_NOISY_QUBITS:
+            raise ValueError(
+                f"a noisy embedding has at most {MAX_NOISY_QUBITS} qubits, got {self.qubits}"
+            )
         return self
 
     def fit(self, table: Ensemble, seed: int) -> "FittedEmbedding":
@@ -81,28 +100,25 @@ class Embedding(Training):
             if parameters.size:
                 objective = self.objective(features, table.class_distribution(), seed)
                 outcomes = [minimise(objective, start, self, self.steps) for start in starts]
-                best = min(
-                    outcomes, key=lambda each: each.losses[-20 if self.batch else -1 :].mean()
-                )
+                best = best_outcome(outcomes, sampled=bool(self.batch))
                 parameters, converged = best.parameters, best.converged
         return FittedEmbedding(self, rows.names, table.class_names, scaling, parameters, converged)
 
     def objective(self, features: np.ndarray, targets: np.ndarray, seed: int = 0) -> Objective:
         """Return the function that gives the loss and its gradient, for scaled features."""
         step = _functions(self, features.shape[1]).step
-        whole, strength = None, np.float64(self.strength)
-        if not self.batch or self.batch >= len(features):
+        whole, strength, noise = None, np.float64(self.strength), self.layer_noise
+        size = self.batch or len(features)
+        if size >= len(features):
             with jax.enable_x64():
                 whole = jax.device_put((features, targets))
 
         def loss_and_gradient(flat: np.ndarray, evaluation: int) -> tuple[float, np.ndarray]:
             chosen = whole
             if chosen is None:
-                drawn = generator(seed, "batch", evaluation).choice(
-                    len(features), self.batch, False
-                )
+                drawn = draw_batch(len(features), size, seed, evaluation)
                 chosen = features[drawn], targets[drawn] / targets[drawn].sum()
-            both = np.asarray(step(flat, *chosen, strength))
+            both = np.asarray(step(flat, *chosen, strength, noise))
             return both[0], both[1:]
 
         return loss_and_gradient
@@ -165,6 +181,7 @@ class FittedEmbedding:
             )
         dense = settings.qubits <= MAX_DENSE_QUBITS
         entries = 2**settings.qubits if dense else 2 * settings.qubits * 4**settings.layers
+        entries **= 2 if settings.noise else 1
         require_memory(
             32.0 * entries * rows.size,
             f"holding {rows.size} states",
@@ -176,14 +193,15 @@ class FittedEmbedding:
             # One padded shape, so that a row's state does not depend on the table that it is in.
             size = max(1, min(_ROWS_AT_ONCE, 2**18 // entries))
             padded = np.pad(features, ((0, -len(features) % size), (0, 0)))
-            chunks = [
-                prepare(self.parameters, part) for part in np.split(padded, len(padded) // size)
-            ]
-        arrays = [np.concatenate(parts)[: len(features)] for parts in zip(*chunks, strict=True)]
+            parts, noise = np.split(padded, len(padded) // size), settings.layer_noise
+            chunks = [prepare(self.parameters, part, noise) for part in parts]
+        arrays = [np.concatenate(each)[: len(features)] for each in zip(*chunks, strict=True)]
         pool: Pool = (
             DensePool(arrays[0]) if dense else MemoryPool(list(map(Mps, zip(*arrays, strict=True))))
         )
         description = {**table.description, "embedding": settings.kind}
+        if settings.noise:
+            description["embedding_noise"] = f"{settings.channel} {settings.noise:g}"
         return dataclasses.replace(
             table, pool=pool, indices=np.arange(pool.size), description=description
         )
@@ -232,15 +250,21 @@ class _Functions:
             )
 
         def step(
-            flat: jax.Array, rows: jax.Array, targets: jax.Array, strength: jax.Array
+            flat: jax.Array, rows: jax.Array, targets: jax.Array, strength: jax.Array, noise: Any
         ) -> jax.Array:
-            loss, gradient = jax.value_and_grad(
-                lambda x: settings.loss(circuit(x, rows), targets, strength)
-            )(flat)
+            def loss_at(x: jax.Array) -> jax.Array:
+                layers = circuit(x, rows)
+                if noise is None:
+                    return settings.loss(layers, targets, strength)
+                return settings.noisy_loss(prepared.densities(layers, noise), targets, strength)
+
+            loss, gradient = jax.value_and_grad(loss_at)(flat)
             return jnp.append(loss, gradient)  # one array is fetched sooner than two
 
-        def states(flat: jax.Array, rows: jax.Array) -> list[Any]:
+        def states(flat: jax.Array, rows: jax.Array, noise: Any) -> list[Any]:
             layers = circuit(flat, rows)
+            if noise is not None:
+                return [prepared.densities(layers, noise)]
             dense = settings.qubits <= MAX_DENSE_QUBITS
             return [prepared.vectors(layers)] if dense else prepared.mps_tensors(layers)
 
@@ -251,7 +275,8 @@ _functions_of_shape = functools.cache(_Functions)
 
 
 def _functions(settings: Embedding, features: int) -> _Functions:
-    shaping = settings.model_dump(exclude={*Training.model_fields, "batch", "beta"})
+    numbers = {*Training.model_fields, *GateNoise.model_fields, "batch", "beta"}
+    shaping = settings.model_dump(exclude=numbers)
     return _functions_of_shape(type(settings)(**shaping), features)
 
 

@@ -6,8 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pydantic
 
+from phaserec.circuits.gates import pauli_basis
 from phaserec.information.bottleneck import self_consistent_bottleneck
-from phaserec.information.diagnostics import MAX_KERNEL_STATES, kernel_diagnostics
+from phaserec.information.diagnostics import (
+    MAX_KERNEL_STATES,
+    classical_complexity,
+    kernel_diagnostics,
+)
 from phaserec.information.measures import Question, measure
 from phaserec.learning.base import Classifier, Learner, Prediction, Record
 from phaserec.learning.embeddings.base import Embedding, FittedEmbedding
@@ -15,7 +20,11 @@ from phaserec.learning.embeddings.neural import ZzMap
 from phaserec.learning.embeddings.reuploading import Reuploading
 from phaserec.learning.registry import make_embedding, make_learner
 from phaserec.states.ensemble import Ensemble
+from phaserec.states.linear_algebra import densities
 from phaserec.states.pools import DensePool
+from phaserec.states.tables import rows_of
+
+_CIRCUIT = {"qubits", "layers", "noise", "channel"}
 
 
 class Embedded(Learner):
@@ -83,11 +92,8 @@ class EmbeddedClassifier(Classifier):
         embedded = self._states(states)
         found: dict[str, Any] = {**self.about_training, **self.inner.metrics(embedded)}
         if isinstance(embedded.pool, DensePool) and embedded.sites == 1:
-            up, down = embedded.pool.array.T
-            flip = 2 * up.conj() * down
-            found["bloch"] = np.transpose(
-                [flip.real, flip.imag, np.abs(up) ** 2 - np.abs(down) ** 2]
-            )
+            matrices = densities(embedded.pool.array)
+            found["bloch"] = np.einsum("kab,pba->kp", matrices, pauli_basis(1)[1:]).real
         return found
 
     def record(self) -> Record:
@@ -112,7 +118,7 @@ def embedding_diagnostics(
         labelled = labelled[:: -(-len(labelled) // (MAX_KERNEL_STATES // 4))]
     table, states = table.subset(labelled), states.subset(labelled)
     if isinstance(settings, ZzMap):
-        before: Embedding = ZzMap(qubits=settings.qubits, layers=settings.layers)
+        before: Embedding = ZzMap(**settings.model_dump(include=_CIRCUIT))
     else:
         before = settings.changed(steps=0, restarts=1)
     question = Question(pairs=False)
@@ -123,6 +129,9 @@ def embedding_diagnostics(
         ).trace_distance,
         **{name: getattr(after, name) for name in ("trace_distance", "B", "I_XQ", "I_CQ")},
         **kernel_diagnostics(states),
+        "classical_complexity": classical_complexity(
+            fitted.scaling.apply(rows_of(table).features), table.labels
+        ),
     }
     if isinstance(settings, Reuploading):
         dimension = min(2**settings.qubits, 2 * table.classes)

@@ -91,9 +91,14 @@ class NeuralEmbedding(ZzMap):
         return zz_map(x[:, : self.qubits], x[:, self.qubits :], self.layers)
 
     def loss(self, layers: Layers, targets: jax.Array, strength: jax.Array) -> jax.Array:
-        overlaps, weights = gram_of(layers), targets.sum(axis=1)
-        alike = targets @ targets.T > 0
-        return weights @ (overlaps.real**2 + overlaps.imag**2 - alike) ** 2 @ weights
+        overlaps = gram_of(layers)
+        return _mismatch(overlaps.real**2 + overlaps.imag**2, targets)
+
+    def noisy_loss(self, states: jax.Array, targets: jax.Array, strength: jax.Array) -> jax.Array:
+        """Tr[rho sigma], which a SWAP test estimates, stands for the fidelity."""
+        # Of Hermitian matrices, the real part plus the imaginary part keeps that product.
+        entries = (states.real + states.imag).reshape(len(states), -1)
+        return _mismatch(entries @ entries.T, targets)
 
     def _image(self, features: int) -> tuple[int, int]:
         height, width = self.image or (math.isqrt(features),) * 2
@@ -117,3 +122,8 @@ class NeuralEmbedding(ZzMap):
             x = jax.nn.relu(patches @ parameters[f"filters{n}"] + parameters[f"offsets{n}"])
             x = x.reshape(rows, height // 2, 2, width // 2, 2, channels).mean(axis=(2, 4))
         return x.reshape(len(x), -1)
+
+
+def _mismatch(fidelities: jax.Array, targets: jax.Array) -> jax.Array:
+    weights, alike = targets.sum(axis=1), targets @ targets.T > 0
+    return weights @ (fidelities - alike) ** 2 @ weights

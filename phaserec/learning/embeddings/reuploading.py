@@ -56,12 +56,22 @@ class Reuploading(Embedding):
 
     def loss(self, layers: Layers, targets: jax.Array, strength: jax.Array) -> jax.Array:
         """For pure states, I(X:Q) - beta I(C:Q) = (1 - beta) S(rho) + beta sum P(c) S(rho_c)."""
-        priors = targets.sum(axis=0)
-        # The whole distribution, then each class's. A batch may lack a class.
-        laws = jnp.vstack([targets.sum(axis=1), (targets / priors.clip(_LEAST_WEIGHT)).T])
+        laws, factors = _laws_and_factors(targets, strength)
         if self.qubits <= MAX_DENSE_QUBITS and 2**self.qubits <= len(targets):
             states = prepared.vectors(layers)
             means = (laws[:, None] * states.T) @ states.conj()
         else:  # a weighted Gram matrix has the mean's eigenvalues
             means = gram_of(layers) * jnp.sqrt(laws[:, :, None] * laws[:, None])
-        return jnp.append(1 - strength, strength * priors) @ entropy(means)
+        return factors @ entropy(means)
+
+    def noisy_loss(self, states: jax.Array, targets: jax.Array, strength: jax.Array) -> jax.Array:
+        """Mixed states take their own mean entropy off I(X:Q)."""
+        laws, factors = _laws_and_factors(targets, strength)
+        return factors @ entropy(jnp.tensordot(laws, states, 1)) - laws[0] @ entropy(states)
+
+
+def _laws_and_factors(targets: jax.Array, beta: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return the whole distribution and each class's, and the factor of each mean's entropy."""
+    priors = targets.sum(axis=0)
+    by_class = targets / priors.clip(_LEAST_WEIGHT)  # a batch may lack a class
+    return jnp.vstack([targets.sum(axis=1), by_class.T]), jnp.append(1 - beta, beta * priors)
