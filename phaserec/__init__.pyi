@@ -41,6 +41,8 @@ from .studies.calculations import pooling_complexity as pooling_complexity
 from .studies.checking import inspect as inspect
 from .studies.checking import verify as verify
 from .studies.embedding import embed as embed
+from .studies.exchange import export as export
+from .studies.exchange import import_states as import_states
 from .studies.generation import generate as generate
 from .studies.generation import generate_part as generate_part
 from .studies.measurement import measure as measure

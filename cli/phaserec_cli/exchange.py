@@ -25,4 +25,52 @@ def measure(dataset: Path, **request: Any) -> None:
     click.echo(f"{request['output']}: {added} of each of {len(states)} states")
 
 
-COMMANDS = (measure,)
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, type=options.PATH)
+@click.option(
+    "--table", "--labels", "table", type=options.PATH, help="A CSV of labels and parameters."
+)
+@click.option("--label", metavar="COLUMN", help="The table's column of classes.  [default: label]")
+@click.option("--classes", metavar="A,B,...", help="The classes' names, in order from 0.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out.")
+@click.option("--decimal", metavar=".|,", help="The decimal mark, where the table leaves it open.")
+@click.option("--name", metavar="PATTERN", help="Only these groups or arrays of each file.")
+@click.option("--cutoff", type=float, help="The least Schmidt weight kept.  [default: all]")
+@options.output("dataset")
+@options.force
+def import_states(files: tuple[Path, ...], classes: str | None, **chosen: Any) -> None:
+    """Make a dataset of states from TeNPy, ITensor or NumPy files."""
+    names = [name.strip() for name in classes.split(",")] if classes else []
+    states = phaserec.import_states(files, classes=names, **options.given(**chosen))
+    about = phaserec.inspect(chosen["output"])
+    summary = {
+        "dataset": f"{chosen['output']}: {len(states)} states of {states.sites} sites",
+        "classes": about["classes"] or None,
+        "unlabelled": about["unlabelled"] or None,
+        "parameters": list(states.parameters) or None,
+        "max_bond_dim": about["max_bond_dim"],
+    }
+    options.show(summary, as_json=False)
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@click.option(
+    "--to",
+    required=True,
+    metavar="FORMAT",
+    help="tenpy, itensor or numpy for a dataset; qasm for a model.",
+)
+@click.option(
+    "--state", "states", type=int, multiple=True, help="Only this state, from 0; repeatable."
+)
+@click.option("--table", type=options.PATH, help="Also write the labels and parameters as a CSV.")
+@click.option("--seen-only", is_flag=True, help="Give a circuit only the qubits that it sees.")
+@options.output("file")
+@options.force
+def export(file: Path, **chosen: Any) -> None:
+    """Write states for TeNPy, ITensor or NumPy, or a circuit as OpenQASM."""
+    click.echo(phaserec.export(file, **chosen))
+
+
+COMMANDS = (measure, import_states, export)

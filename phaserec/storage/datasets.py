@@ -23,9 +23,10 @@ _LAYOUT_ATTRIBUTES = (
 _STATE_ARRAYS = ("bond_dim", "mps_offset", "mps_real", "mps_imag")
 _DENSE_ARRAYS = ("vector_real", "vector_imag", "density_real", "density_imag")
 _RECORD_MEANINGS = {"basis": "0, 1, 2 for X, Y, Z", "outcome": "0, 1 for the eigenvalues +1, -1"}
+SOLVER_PROPERTIES = ("energy", "sector", "discarded_weight", "variance")
 RESERVED_NAMES = frozenset(
     {"state", "site", "bond", "element", "row", "column", "label", "weight", "predicted"}
-    | {"energy", "sector", "discarded_weight", "variance", *_STATE_ARRAYS, *_DENSE_ARRAYS}
+    | {*SOLVER_PROPERTIES, *_STATE_ARRAYS, *_DENSE_ARRAYS}
     | {"shot", "snapshot", *RECORD_AXES}
 )
 

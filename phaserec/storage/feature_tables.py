@@ -1,9 +1,6 @@
 """Tables of features as people save them: CSV and NumPy files."""
 
-import csv
-import io
 import re
-import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
@@ -12,17 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from phaserec.core.errors import FormatError, InputError, unknown_name
+from phaserec.core.errors import FormatError, InputError
 from phaserec.core.files import PathLike
 from phaserec.core.resources import require_memory
 from phaserec.core.settings import located
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.tables import table_of
-
-_SEPARATORS = (",", ";", "\t", "|")
-_HEADER_LINES = 50
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)  # 1,234 is either 1234 or 1.234
+from phaserec.storage.netcdf import require_file
+from phaserec.storage.sheets import NUMBER, folded, place_of, read_sheet
 
 
 @dataclass(frozen=True)
@@ -45,10 +39,7 @@ def read_table(
     `features` and `classes` hold a new table to those of an earlier one.
     """
     path = Path(path)
-    if not path.is_file():
-        raise InputError(f"{path} is a folder" if path.is_dir() else f"{path} does not exist")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ',', got {decimal!r}")
+    require_file(path)
     columns = _Columns(label, features, ignore)
     is_numpy = path.suffix.lower() in (".npy", ".npz")
     require_memory(
@@ -58,119 +49,29 @@ def read_table(
         values, names, labels = (
             _read_numpy(path, columns) if is_numpy else _read_csv(path, columns, decimal)
         )
-        numbers, classes = _classes(labels, classes) if labels else (None, classes)
+        numbers, classes = number_classes(labels, classes) if labels else (None, classes)
         about = {"distribution": f"the {len(values)} rows of {path.name}"}
         return table_of(values, numbers, names, class_names=classes, description=about)
 
 
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
-
-
-def _place(name: str, header: Sequence[str]) -> int:
-    places = [n for n, each in enumerate(header) if _folded(each) == _folded(name)]
-    if not places:
-        raise unknown_name("column", name, [each for each in header if each.strip()][:30])
-    if len(places) > 1:
-        raise InputError(f"{len(places)} columns are called {name!r}")
-    return places[0]
-
-
 def _chosen(header: Sequence[str], columns: _Columns) -> tuple[list[int], int | None]:
-    label = None if columns.label is None else _place(columns.label, header)
-    if columns.features:
-        return [_place(name, header) for name in columns.features], label
-    skipped = {label, *(_place(name, header) for name in columns.ignored)}
-    return [_place(name, header) for n, name in enumerate(header) if n not in skipped], label
+    label = None if columns.label is None else place_of(columns.label, header)
+    skipped = {label, *(place_of(name, header) for name in columns.ignored)}
+    return [place_of(name, header) for n, name in enumerate(header) if n not in skipped], label
 
 
 def _read_csv(
     path: Path, columns: _Columns, decimal: str | None
 ) -> tuple[np.ndarray, list[str], list[str]]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        separator, first = _find_header(text, columns)
-        reader = csv.reader(
-            io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True
-        )
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except UnicodeDecodeError:
-        raise InputError("it is not UTF-8 text; save it as CSV in UTF-8") from None
-    except csv.Error as error:
-        raise InputError(f"it is not valid CSV: {error}") from None
-    (_, header), *body = (row for row in rows if row[0] >= first and any(row[1]))
-    if not body:
-        raise InputError("it has no rows below its header")
-    for line, cells in body:
-        if any(cells[len(header) :]):
-            raise InputError(f"row {line} has {len(cells)} cells, and the header has {len(header)}")
-        cells += [""] * (len(header) - len(cells))
-    used = [n for n, name in enumerate(header) if name or any(cells[n] for _, cells in body)]
-    names = [header[n] for n in used]
-    if "" in names and "" not in columns.ignored and not columns.features:
-        raise InputError(
-            f"column {used[names.index('')] + 1} has no name; name it, or ignore '' if it only "
-            "numbers the rows"
-        )
-    features, label = _chosen(names, columns)
-    for line, cells in body:
-        for n in features if label is None else (*features, label):
-            if not (cell := cells[used[n]]):
-                raise InputError(f"row {line}, column {names[n]!r} is empty")
-            if n != label and not _NUMBER.fullmatch(cell.replace("\N{MINUS SIGN}", "-")):
-                raise InputError(f"row {line}, column {names[n]!r}: {cell!r} is not a plain number")
-    table = [
-        (line, [cells[used[n]].replace("\N{MINUS SIGN}", "-") for n in features])
-        for line, cells in body
-    ]
-    chosen = [names[n] for n in features]
-    _require_one_decimal_mark(table, chosen, decimal, separator)
-    values = np.array([[float(cell.replace(",", ".")) for cell in cells] for _, cells in table])
-    return values, chosen, [] if label is None else [cells[used[label]] for _, cells in body]
-
-
-def _find_header(text: str, columns: _Columns) -> tuple[str, int]:
-    """Return the separator, and the first line that has a wanted column beside others."""
-    name = columns.label or columns.features[0]
-    least = 1 if columns.label is None and len(columns.features) == 1 else 2
-    widest: list[str] = []
-    for number, line in enumerate(text.split("\n", _HEADER_LINES)[:_HEADER_LINES], start=1):
-        splits = {
-            s: next(csv.reader([line], delimiter=s, skipinitialspace=True), []) for s in _SEPARATORS
-        }
-        filled = {s: [cell for cell in cells if cell.strip()] for s, cells in splits.items()}
-        for separator, cells in sorted(filled.items(), key=lambda split: -len(split[1])):
-            if _folded(name) in map(_folded, cells) and len(cells) >= least:
-                return separator, number
-            numeric = any(_NUMBER.fullmatch(cell.strip()) for cell in cells)
-            widest = widest if numeric or len(cells) <= len(widest) else cells
-    if len(widest) < 2:
-        raise InputError(f"no header names the column {name!r}, between commas, semicolons or tabs")
-    raise unknown_name("column", name, [cell.strip() for cell in widest[:30]])
-
-
-def _require_one_decimal_mark(
-    table: list[tuple[int, list[str]]], names: list[str], decimal: str | None, separator: str
-) -> None:
-    """Refuse any number whose mark might be grouping thousands instead."""
-    marked: dict[str, tuple[int, str, str]] = {}
-    certain = {decimal} if decimal else {"."} if separator != ";" else set()
-    for line, cells in table:
-        for name, cell in zip(names, cells, strict=True):
-            if mark := "," if "," in cell else "." if "." in cell else "":
-                marked.setdefault(mark, (line, name, cell))
-                if not decimal and mark not in certain and not _GROUPED.fullmatch(cell):
-                    certain.add(mark)
-    for mark, (line, name, cell) in marked.items():
-        place = f"row {line}, column {name!r}: {cell!r}"
-        if len(marked) > 1 and mark != (decimal or next(iter(marked))):
-            raise InputError(
-                f"{place} has {mark!r} where other numbers have the other decimal mark"
-            )
-        if mark not in certain:
-            raise InputError(
-                f"{place} may be grouping thousands; remove such marks, or give decimal {mark!r}"
-            )
+    alone = columns.label is None and len(columns.features) == 1
+    sheet = read_sheet(path, columns.label or columns.features[0], alone)
+    if columns.features:
+        names = list(map(sheet.name, columns.features))
+    else:
+        skipped = [*columns.ignored, *filter(None, [columns.label])]
+        names = sheet.without(skipped).names
+    values = sheet.numbers(names, decimal)
+    return values, names, [] if columns.label is None else sheet.filled(columns.label)
 
 
 def _read_numpy(path: Path, columns: _Columns) -> tuple[np.ndarray, list[str], list[str]]:
@@ -188,7 +89,7 @@ def _read_numpy(path: Path, columns: _Columns) -> tuple[np.ndarray, list[str], l
         if columns.label and re.fullmatch(r"-\d+", columns.label):
             columns = _Columns(str(len(arrays) + int(columns.label)), (), columns.ignored)
     header = list(arrays)
-    features, label = _chosen(header, _Columns(columns.label, (), columns.ignored))
+    features, label = _chosen(header, columns)
     blocks = [arrays[header[n]] for n in features]
     if len({array.shape[:1] for array in arrays.values()}) != 1 or not blocks or not blocks[0].ndim:
         raise InputError("it needs a label and features, with one entry for each row")
@@ -209,12 +110,12 @@ def _read_numpy(path: Path, columns: _Columns) -> tuple[np.ndarray, list[str], l
     )
 
 
-def _classes(labels: list[str], known: Sequence[str]) -> tuple[list[int], Sequence[str]]:
+def number_classes(labels: list[str], known: Sequence[str]) -> tuple[list[int], Sequence[str]]:
     """Number the classes in the order of their values or names. Letter case does not part them."""
 
     def key(text: str) -> tuple[bool, float | str]:
-        numeric = _NUMBER.fullmatch(text)
-        return not numeric, float(text.replace(",", ".")) if numeric else _folded(text)
+        numeric = NUMBER.fullmatch(text)
+        return not numeric, float(text.replace(",", ".")) if numeric else folded(text)
 
     keys = {text: key(text) for text in dict.fromkeys(labels)}
     if missing := next((text for text in keys if text.lower() in ("nan", "n/a", "#n/a", "")), None):
@@ -235,8 +136,10 @@ def _classes(labels: list[str], known: Sequence[str]) -> tuple[list[int], Sequen
             raise InputError(f"the label {text!r} is not among the known classes {list(names)}")
     classes = [numbers[keys[text]] for text in labels]
     sizes = Counter(names[number] for number in classes)
-    words = [name for name, size in sizes.items() if size > 1 and not _NUMBER.fullmatch(name)]
+    words = [name for name, size in sizes.items() if size > 1 and not NUMBER.fullmatch(name)]
     for name in () if known else (name for name, size in sizes.items() if size == 1):
-        if meant := next((word for word in words if len(word) > 2 and word in name), None):
+        # With letters before it, a word is another word: "disordered" is no slip for "ordered".
+        slips = (w for w in words if len(w) > 2 and re.search(rf"(?<![^\W\d]){re.escape(w)}", name))
+        if meant := next(slips, None):
             raise InputError(f"only one row has the label {name!r}; is it meant to be {meant!r}?")
     return classes, names

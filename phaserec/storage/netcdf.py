@@ -25,8 +25,8 @@ _CHUNK_ELEMENTS = 2**15
 
 
 @contextmanager
-def create_file(path: Path, kind: str) -> Iterator[h5py.File]:
-    """Yield a new file of this kind, which appears at `path` only once it is complete."""
+def create_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Yield a new, empty HDF5 file, which appears at `path` only once it is complete."""
     # Through a Python file, a full disk is an OSError; HDF5's own driver can crash on closing.
     with (
         atomic_path(path) as private,
@@ -34,6 +34,13 @@ def create_file(path: Path, kind: str) -> Iterator[h5py.File]:
         _KeepFirstError(raw) as stream,
         h5py.File(stream, "w", track_order=True) as file,
     ):
+        yield file
+
+
+@contextmanager
+def create_file(path: Path, kind: str) -> Iterator[h5py.File]:
+    """Yield a new file of this kind, with its provenance."""
+    with create_hdf5(path) as file:
         write_attributes(file, {"format": _PREFIX + kind, "format_version": FORMAT_VERSION})
         created = datetime.now(UTC).isoformat(timespec="seconds")
         write_attributes(file, {"created": created, "versions": _versions()})
@@ -73,11 +80,15 @@ class _KeepFirstError:
             raise self.error
 
 
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path} is a folder" if path.is_dir() else f"{path} does not exist")
+
+
 @contextmanager
 def open_hdf5(path: PathLike) -> Iterator[h5py.File]:
     """Open any HDF5 file for reading. Damage met inside the block becomes a `FormatError`."""
-    if not Path(path).is_file():
-        raise InputError(f"{path} is a folder" if Path(path).is_dir() else f"{path} does not exist")
+    require_file(Path(path))
     try:
         with h5py.File(path, "r", locking=False) as file:
             yield file

@@ -1,0 +1,1 @@
+"""Other tools' states and circuits. Files are read as plain data, and never unpickled."""
