@@ -131,9 +131,10 @@ def replaced_values(
     def fill(part: tuple[Compiled, Block, np.ndarray]) -> None:
         function, block, places = part
         rows = np.searchsorted(block.states, states[places])
-        members = np.asarray(block.arrays[_member_place(block.legs)])
+        common = list(block.arrays)
+        members = np.asarray(common.pop(_member_place(block.legs)))
         own = np.tensordot(block.mixing[rows], members, 1) if block.mixing.size else members[rows]
-        plain[places], replaced[places] = function(channel, variants, block.arrays, own)
+        plain[places], replaced[places] = function(channel, variants, common, own)
 
     mapper: Any = _threads().map if len(work) > 1 else map
     list(mapper(fill, work))
@@ -202,9 +203,9 @@ def _replacing_function(
     network = _network(circuit, legs, single)
     _require_affordable(circuit, network, itemsize * (circuit.classes - 1), gradient=True)
 
-    def of_state(channel: Channel, variants: jax.Array, arrays: Any, own: jax.Array) -> Any:
+    def of_state(channel: Channel, variants: jax.Array, common: Any, own: jax.Array) -> Any:
         def chances(transfers: jax.Array) -> tuple[jax.Array, jax.Array]:
-            tensors = [*arrays[:place], own[None], *arrays[place + 1 :]]
+            tensors = [*common[:place], own[None], *common[place:]]
             values = _values(circuit, network, Channel(transfers, channel.effects), tensors)
             return values[0], values[0]
 

@@ -153,7 +153,7 @@ def _first_order(
     steps: int,
     settled: Callable[[float], bool],
 ) -> tuple[np.ndarray, bool]:
-    begin, update = _optax_rule(training.optimiser)
+    begin, update = _first_order_rule(training.optimiser)
     parameters, state, rate = start, begin(start), np.float64(training.learning_rate)
     for step in range(steps + 1):
         loss, gradient = evaluate(parameters)
@@ -166,10 +166,13 @@ def _first_order(
 
 
 @functools.cache
-def _optax_rule(name: str) -> tuple[Compiled, Compiled]:
+def _first_order_rule(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Return the function that begins a rule's state, and the one that gives a step's direction."""
+    if name == "sgd":
+        return lambda _: None, lambda gradient, state: (gradient, state)
     import optax
 
-    rule = optax.scale_by_adam() if name == "adam" else optax.identity()
+    rule = optax.scale_by_adam()
     return Compiled(rule.init, optimise=False), Compiled(rule.update)
 
 
