@@ -37,7 +37,7 @@ def rows() -> Iterator[dict[str, Any]]:
                 found = peer(
                     environment, script, True, LIMIT, sites=100, h=h, ring=boundary != "open"
                 )
-                row[name] = verdict(found, chain.exact_ground_level({"h": h})[0], ours)
+                row[name] = verdict(found, chain.solve({"h": h}).energy, ours)
             yield row
 
 

@@ -11,7 +11,12 @@ from phaserec_cli import options
 
 
 @click.command()
-@click.option("--model", default="ising", show_default=True, help="The Hamiltonian.")
+@click.option(
+    "--model",
+    default="ising",
+    show_default=True,
+    metavar="ising|cluster|cluster-ising|xxz|annni|custom",
+)
 @click.option("--sites", type=int, required=True, help="The chain's length.")
 @click.option("--boundary", default="open", show_default=True, metavar="open|periodic")
 @click.option(
@@ -22,17 +27,34 @@ from phaserec_cli import options
     help="h=0.5, h=0.5,1,1.5 or h=0:2:101. Several make a grid, the last varying fastest.",
 )
 @click.option("--cutoff", type=float, help="The least Schmidt weight kept.  [default: 1e-12]")
+@click.option(
+    "--term",
+    "extra_terms",
+    multiple=True,
+    metavar="TERM",
+    help='A term to add to the model, such as "-0.01 X" or "g ZZ"; repeatable.',
+)
+@click.option("--solver", metavar="auto|dmrg", help="[default: free fermions if the terms allow]")
+@click.option("--max-bond", type=int, help="The largest bond dimension of DMRG.  [default: 512]")
+@options.settings
 @options.output("dataset", required=False)
 @options.force
 @click.option("--part", metavar="INDEX/COUNT", help="Only put this share of the grid in the cache.")
 @options.workers
 def generate(
-    parameters: tuple[str, ...], output: Path | None, force: bool, part: str | None, **chain: Any
+    parameters: tuple[str, ...],
+    output: Path | None,
+    force: bool,
+    part: str | None,
+    settings: dict[str, Any],
+    **chain: Any,
 ) -> None:
     """Compute ground states as MPS."""
     if (output is None) == (part is None):
         raise click.UsageError("give -o FILE, or --part to fill only the cache, but not both")
-    arguments = options.given(parameters=options.assignments(parameters), **chain)
+    arguments = options.with_settings(
+        {"parameters": options.assignments(parameters), **chain}, settings
+    )
     if part:
         new = phaserec.generate_part(phaserec.Part.parse(part), **arguments)
         click.echo(f"part {part}: {new} new states are in the cache")

@@ -1,5 +1,6 @@
 """A model on a finite chain: everything that fixes a ground state except the parameters."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
@@ -8,17 +9,17 @@ import numpy as np
 
 from phaserec.core.errors import InputError, unknown_name
 from phaserec.core.seeds import digest
-from phaserec.physics import fermions
-from phaserec.physics.gaussian_mps import SchmidtBases, schmidt_bases
 from phaserec.physics.grids import Grid
 from phaserec.physics.hamiltonian import Boundary, GroundState, Hamiltonian, Model, Point
+from phaserec.physics.solvers import Solver, choose_solver
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.pools import AbsentPool
 
 MAX_SITES = 2048
 DEFAULT_CUTOFF = 1e-12
+DEFAULT_MAX_BOND = 512
 # Part of every cache key: raise it whenever a solver's output changes.
-SOLVER_VERSION = 1
+SOLVER_VERSION = 2
 _BOUNDARIES: dict[str, Boundary] = {"open": "open", "periodic": "periodic"}
 
 
@@ -28,6 +29,8 @@ class Chain:
     sites: int
     boundary: Boundary = "open"
     cutoff: float = DEFAULT_CUTOFF
+    max_bond: int = DEFAULT_MAX_BOND
+    method: str = "auto"
 
     def __post_init__(self) -> None:
         if not isinstance(self.sites, int | np.integer) or not 2 <= self.sites <= MAX_SITES:
@@ -43,11 +46,22 @@ class Chain:
         longest = max(len(term.paulis) for term in self.model.terms)
         if self.sites < longest:
             raise InputError(f"{self.model.name} needs at least {longest} sites, got {self.sites}")
+        for term in self.model.terms:
+            if (
+                not -self.sites + len(term.paulis) - 1
+                <= term.first
+                <= self.sites - len(term.paulis)
+            ):
+                raise InputError(f"the term {term} does not fit in {self.sites} sites")
 
-    @property
+    @functools.cached_property
+    def solver(self) -> Solver:
+        return choose_solver(self.hamiltonian({}), self.method, self.cutoff, self.max_bond)
+
+    @functools.cached_property
     def key(self) -> str:
-        terms = [astuple(term) for term in self.model.terms]
-        return digest(terms, self.sites, self.boundary, self.cutoff, SOLVER_VERSION)
+        terms, order = [astuple(term) for term in self.model.terms], self.model.order_parameters
+        return digest(terms, order, self.sites, self.boundary, self.solver.settings, SOLVER_VERSION)
 
     @property
     def description(self) -> dict[str, Any]:
@@ -55,9 +69,9 @@ class Chain:
             "model": self.model.name,
             "boundary": self.boundary,
             "hamiltonian": self.model.formula,
-            "cutoff": self.cutoff,
-            "solver": "free fermions",
-            "symmetry": "prod Z_i",
+            **({"definition": self.model.definition} if self.model.definition else {}),
+            **self.solver.settings,
+            "symmetry": "; ".join(map(str, self.solver.symmetries)) or "none",
         }
 
     def outline(self, grid: Grid) -> Ensemble:
@@ -74,30 +88,11 @@ class Chain:
     def hamiltonian(self, point: Point) -> Hamiltonian:
         return Hamiltonian(self.model.terms, point, self.sites, self.boundary)
 
-    def solve(self, point: Point) -> GroundState:
-        return fermions.solve_free(self.hamiltonian(point), self.cutoff)
-
-    def exact_ground_level(self, point: Point) -> tuple[float, int]:
-        """Return the ground state's energy and parity."""
-        state = fermions.gaussian_ground_state(self.hamiltonian(point))
-        return state.energy, state.parity
-
-    def seconds_per_state(self) -> float:
-        """A rough cost, used only to cut work into pieces."""
-        return (2e-4 if self.boundary == "periodic" else 1e-4) * self.sites + 1e-9 * self.sites**3
-
     def peak_bytes(self, points: Sequence[Point]) -> float:
-        """Return the memory that the largest state needs: that of the least gap."""
-        return self._bases(self._by_gap(points)[0]).peak_bytes
+        return self.solver.peak_bytes(points)
 
     def total_bytes(self, points: Sequence[Point]) -> float:
-        """Return the size of all the states, judged by one of middling gap."""
-        by_gap = self._by_gap(points)
-        return len(points) * self._bases(by_gap[len(by_gap) // 2]).tensor_bytes
+        return self.solver.total_bytes(points)
 
-    def _by_gap(self, points: Sequence[Point]) -> list[Hamiltonian]:
-        sample = points[:: max(1, len(points) // 4096)]
-        return sorted(map(self.hamiltonian, sample), key=fermions.bulk_gap)
-
-    def _bases(self, hamiltonian: Hamiltonian) -> SchmidtBases:
-        return schmidt_bases(fermions.gaussian_ground_state(hamiltonian).correlations, self.cutoff)
+    def solve(self, point: Point) -> GroundState:
+        return self.solver.solve(self.hamiltonian(point))

@@ -2,6 +2,7 @@
 
 With a = c + c† and b = c† - c, the terms Z, X Z..Z X and Y Z..Z Y give H = -sum M_jk a_j b_k.
 For M = U s V^T the ground state has <a b> = U V^T and the energy -sum s.
+The same terms with X or Y in the place of Z are free too, after a rotation of every spin.
 """
 
 import re
@@ -13,6 +14,7 @@ import scipy.linalg
 from phaserec.core.resources import require_memory
 from phaserec.physics.gaussian_mps import gaussian_mps, schmidt_bases
 from phaserec.physics.hamiltonian import Boundary, GroundState, Hamiltonian, Term
+from phaserec.states.mps import PAULI, Mps
 
 _ZERO_MODE = 1e-8
 _DEGENERATE = 1e-13
@@ -25,15 +27,28 @@ class GaussianState:
     parity: int
 
 
-def is_free(terms: tuple[Term, ...]) -> bool:
-    return all(re.fullmatch("Z|XZ*X|YZ*Y", term.paulis) for term in terms)
+def string_axis(terms: tuple[Term, ...]) -> str:
+    """Return the letter that plays Z's part in free terms, or nothing if they are not free."""
+    for axis in "ZXY":
+        if all(re.fullmatch("Z|XZ*X|YZ*Y", _with_z(term.paulis, axis)) for term in terms):
+            return axis
+    return ""
+
+
+def _with_z(paulis: str, axis: str) -> str:
+    return paulis.translate(str.maketrans(axis + "Z", "Z" + axis))
 
 
 def solve_free(hamiltonian: Hamiltonian, cutoff: float) -> GroundState:
     state = gaussian_ground_state(hamiltonian)
     bases = schmidt_bases(state.correlations, cutoff)
     require_state_memory(bases.peak_bytes, hamiltonian.sites)
-    return GroundState(gaussian_mps(bases), state.energy, state.parity, bases.discarded_weight)
+    mps = gaussian_mps(bases)
+    if (axis := string_axis(hamiltonian.terms)) != "Z":
+        # This exchanges the axis with Z. It negates the third letter, which comes only in pairs.
+        rotation = (PAULI[axis] + PAULI["Z"]) / np.sqrt(2)
+        mps = Mps(tuple(rotation @ tensor for tensor in mps.tensors))
+    return GroundState(mps, state.energy, (state.parity,), bases.discarded_weight)
 
 
 def require_state_memory(needed: float, sites: int) -> None:
@@ -46,8 +61,8 @@ def gaussian_ground_state(hamiltonian: Hamiltonian) -> GaussianState:
 
     Where the two are level to rounding, the parity is that of the field terms' own ground state.
     """
-    field = _couplings(hamiltonian, "open", 1)[0, 0]
-    preferred = (-1) ** hamiltonian.sites if field < 0 else 1
+    axis = string_axis(hamiltonian.terms)
+    preferred = hamiltonian.preferred_sign(dict.fromkeys(range(hamiltonian.sites), axis))
     lowest_states = _open_states if hamiltonian.boundary == "open" else _ring_states
     (energy, first), (other_energy, second) = lowest_states(hamiltonian, preferred)
     if other_energy < energy - _DEGENERATE * hamiltonian.scale():
@@ -58,27 +73,29 @@ def gaussian_ground_state(hamiltonian: Hamiltonian) -> GaussianState:
 def bulk_gap(hamiltonian: Hamiltonian) -> float:
     """Return the infinite chain's least excitation energy, relative to its largest."""
     phases = np.exp(1j * np.linspace(0, np.pi, 65))
-    energies = np.abs(sum(value * phases**below for below, value in _diagonals(hamiltonian)))
+    energies = np.abs(sum(value * phases**below for _, below, value in _diagonals(hamiltonian)))
     return float(energies.min() / max(energies.max(), np.finfo(float).tiny))
 
 
-def _diagonals(hamiltonian: Hamiltonian) -> list[tuple[int, float]]:
-    """Return the value on each diagonal of M, by its distance below the main one."""
+def _diagonals(hamiltonian: Hamiltonian) -> list[tuple[Term, int, float]]:
+    """Return each term's diagonal of M, as its distance below the main one, and its value."""
     signs = {"Z": (0, -1), "X": (1, 1), "Y": (-1, 1)}
+    axis = string_axis(hamiltonian.terms)
     return [
-        (side * (len(term.paulis) - 1), sign * term.strength(hamiltonian.point))
+        (term, side * (len(term.paulis) - 1), sign * term.strength(hamiltonian.point))
         for term in hamiltonian.terms
-        for side, sign in [signs[term.paulis[0]]]
+        for side, sign in [signs[_with_z(term.paulis[0], axis)]]
     ]
 
 
 def _couplings(hamiltonian: Hamiltonian, boundary: Boundary, parity: int) -> np.ndarray:
     sites = hamiltonian.sites
-    matrix, columns = np.zeros((sites, sites)), np.arange(sites)
-    wrap = -parity if boundary == "periodic" else 0
-    for below, value in _diagonals(hamiltonian):
-        rows = columns + below
-        matrix[rows % sites, columns] += np.where(rows == rows % sites, value, wrap * value)
+    matrix = np.zeros((sites, sites))
+    for term, below, value in _diagonals(hamiltonian):
+        starts = term.starts(sites, boundary)
+        ends = starts + abs(below)
+        entries = (ends % sites, starts) if below > 0 else (starts, ends % sites)
+        matrix[entries] += np.where(ends < sites, value, -parity * value)
     return matrix
 
 
@@ -95,6 +112,7 @@ def _open_states(hamiltonian: Hamiltonian, preferred: int) -> list[tuple[float, 
         left, _, right = np.linalg.svd(u[:, zero].T @ closing @ vt[zero].T)
         u[:, zero], vt[zero] = u[:, zero] @ left, right @ vt[zero]
         values[zero] = np.einsum("ik,ij,kj->k", u[:, zero], matrix, vt[zero], optimize=True)
+        return [_in_sector(u, values, vt, preferred)] * 2
     return [_in_sector(u, values, vt, parity) for parity in (preferred, -preferred)]
 
 

@@ -16,6 +16,7 @@ from phaserec.core.resources import one_blas_thread
 from phaserec.physics.chain import Chain
 from phaserec.physics.grids import Grid
 from phaserec.physics.hamiltonian import GroundState, Point
+from phaserec.physics.order import measure_order
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.pools import JoinedPool, MemoryPool
 from phaserec.storage.datasets import load_dataset, save_dataset
@@ -106,7 +107,8 @@ class StateCache:
 
     def _store(self, solved: list[tuple[Point, GroundState]]) -> None:
         points, states = zip(*solved, strict=True)
-        evidence = [state.evidence() for state in states]
+        order = self.chain.model.order_parameters
+        evidence = [state.evidence() | measure_order(state.mps, order) for state in states]
         shard = Ensemble.from_pool(
             MemoryPool([state.mps for state in states]),
             parameters={name: [point[name] for point in points] for name in points[0]},

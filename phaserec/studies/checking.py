@@ -11,15 +11,16 @@ from phaserec.core.errors import FormatError
 from phaserec.core.files import PathLike
 from phaserec.core.progress import track
 from phaserec.core.resources import one_blas_thread
-from phaserec.physics.chain import Chain
-from phaserec.physics.models import MODELS
+from phaserec.physics.chain import DEFAULT_MAX_BOND, Chain
+from phaserec.physics.custom import described_model
+from phaserec.physics.hamiltonian import GroundState, sector_names
+from phaserec.physics.order import measure_order
+from phaserec.physics.solvers import ROUNDING
 from phaserec.states.ensemble import UNLABELLED, Ensemble
 from phaserec.states.mps import Mps
 from phaserec.storage import netcdf
 from phaserec.storage.datasets import StoredPool, load_dataset
 from phaserec.storage.models import load_model
-
-_ROUNDING = 1e-10
 
 
 def inspect(path: PathLike) -> dict[str, Any]:
@@ -76,8 +77,9 @@ def _describe_dataset(states: Ensemble) -> dict[str, Any]:
     }
     if isinstance(states.pool, StoredPool):
         summary["max_bond_dim"] = int(states.pool.bond_dims.max())
-    if "discarded_weight" in states.properties:
-        summary["max_discarded_weight"] = float(states.properties["discarded_weight"].max())
+    for name in ("discarded_weight", "variance"):
+        if name in states.properties:
+            summary[f"max_{name}"] = float(states.properties[name].max())
     if "sector" in states.properties:
         summary["sectors"] = np.unique(states.properties["sector"]).tolist()
     return summary
@@ -105,7 +107,7 @@ def _dataset_faults(states: Ensemble) -> Iterator[str]:
     if chain and states.description.get("hamiltonian") != chain.model.formula:
         yield f"its Hamiltonian is not that of {chain.model.name}"
     for index, state in enumerate(track(states, "verifying", len(states))):
-        if not abs((norm := state.norm()) - 1) <= (_ROUNDING if chain else 1e-6):
+        if not abs((norm := state.norm()) - 1) <= (ROUNDING if chain else 1e-6):
             yield f"state {index} has the norm {norm:.12g}"
         elif chain:
             yield from (f"state {index} {fault}" for fault in _faults(chain, states, index, state))
@@ -114,28 +116,35 @@ def _dataset_faults(states: Ensemble) -> Iterator[str]:
 def _chain_of(states: Ensemble) -> Chain | None:
     """Return the chain whose ground states these claim to be, if they do."""
     claims = states.description
-    if (
-        "energy" not in states.properties
-        or claims.get("model") not in MODELS
-        or not states.pool.pure
-    ):
+    model = described_model(claims)
+    if "energy" not in states.properties or not model or not states.pool.pure:
         return None
-    return Chain(MODELS[claims["model"]], states.sites, claims["boundary"], claims["cutoff"])
+    method = "dmrg" if claims.get("solver") == "dmrg" else "auto"
+    bond = claims.get("max_bond", DEFAULT_MAX_BOND)
+    return Chain(model, states.sites, claims["boundary"], claims["cutoff"], bond, method)
 
 
 def _faults(chain: Chain, states: Ensemble, index: int, state: Mps) -> Iterator[str]:
     point = {name: float(values[index]) for name, values in states.parameters.items()}
-    claimed = {name: values[index] for name, values in states.properties.items()}
-    hamiltonian = chain.hamiltonian(point)
+    stored = {name: values[index] for name, values in states.properties.items()}
+    hamiltonian, symmetries = chain.hamiltonian(point), chain.solver.symmetries
+    sectors = tuple(stored[name] for name in sector_names(len(symmetries)))
+    claimed = GroundState(
+        state, stored["energy"], sectors, stored["discarded_weight"], stored.get("variance")
+    )
     # Truncating a bond raises the energy by about the lost weight times the local couplings.
-    allowed = hamiltonian.scale() * (_ROUNDING + 20 * claimed["discarded_weight"] / chain.sites)
-    if not abs((energy := hamiltonian.energy(state)) - claimed["energy"]) <= allowed:
-        yield f"has the energy {energy:.12g}, not {claimed['energy']:.12g}"
-    lowest, sector = chain.exact_ground_level(point)
-    if not abs(lowest - claimed["energy"]) <= _ROUNDING * hamiltonian.scale():
-        yield f"is not the ground state, whose energy is {lowest:.12g}"
-    parity = state.expectation(dict.fromkeys(range(chain.sites), "Z"))
-    if not abs(parity - claimed["sector"]) <= 1e-8 or sector != claimed["sector"]:
-        yield f"has the parity {parity:.6g}, claims {claimed['sector']} and should have {sector}"
-    if (label := chain.model.label(point)) != states.labels[index]:
+    allowed = hamiltonian.scale() * (ROUNDING + 20 * claimed.discarded_weight / chain.sites)
+    if not abs((energy := hamiltonian.energy(state)) - claimed.energy) <= allowed:
+        yield f"has the energy {energy:.12g}, not {claimed.energy:.12g}"
+    for symmetry, sector in zip(symmetries, sectors, strict=False):
+        found = state.overlap(symmetry(state)).real
+        if not abs(found - sector) <= 1e-8 + 100 * chain.sites * chain.cutoff:
+            yield f"has the parity {found:.6g} of {symmetry}, not {sector}"
+    yield from chain.solver.faults(hamiltonian, claimed)
+    for name, value in measure_order(state, chain.model.order_parameters).items():
+        if not abs(value - stored.get(name, value)) <= 1e-8:
+            yield f"has the {name} {value:.9g}, not {stored[name]:.9g}"
+    label = chain.model.label(point)
+    phase = chain.model.phases[label] if label != UNLABELLED else None
+    if (*states.class_names, None)[states.labels[index]] != phase:
         yield f"has the label {states.labels[index]}, not {label}"

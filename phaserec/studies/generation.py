@@ -15,10 +15,10 @@ from phaserec.physics.chain import DEFAULT_CUTOFF, Chain
 from phaserec.physics.fermions import require_state_memory
 from phaserec.physics.grids import Grid, make_grid
 from phaserec.physics.hamiltonian import Point
-from phaserec.physics.models import find_model
 from phaserec.states.ensemble import Ensemble
 from phaserec.storage.datasets import load_dataset, save_dataset
 from phaserec.storage.state_cache import StateCache
+from phaserec.studies.chains import ChainKeys
 from phaserec.studies.parts import Part
 
 # Less work than this is done sooner than workers could start.
@@ -37,16 +37,18 @@ def generate(
     output: PathLike | None = None,
     force: bool = False,
     workers: int | None = None,
+    **keys: Any,
 ) -> Ensemble:
     """Return the ground states of a model on a grid, and write them to `output` if it is given.
 
     Each parameter takes a number, a list, or text such as "0:2:101". Only the states that the
     cache lacks are computed. Schmidt weights below `cutoff` times the largest are dropped.
+    `keys` are the others of a [data] table: `terms`, `extra_terms`, `phases`, `solver`, `max_bond`.
 
     >>> generate("ising", 10, {"h": [1.0]}).properties["energy"].round(9)
     array([-12.38149])
     """
-    chain, grid = chain_and_grid(model, sites, parameters, boundary, cutoff)
+    chain, grid = chain_and_grid(model, sites, parameters, boundary=boundary, cutoff=cutoff, **keys)
     if output is not None:
         check_output(output, force)
     states = ground_states(chain, grid, workers)
@@ -63,13 +65,9 @@ def generate_part(part: Part, *arguments: Any, workers: int | None = None, **opt
 
 
 def chain_and_grid(
-    model: str,
-    sites: int,
-    parameters: Mapping[str, Any],
-    boundary: Any = "open",
-    cutoff: float = DEFAULT_CUTOFF,
+    model: str, sites: int, parameters: Mapping[str, Any], **keys: Any
 ) -> tuple[Chain, Grid]:
-    chain = Chain(find_model(model), sites, boundary, cutoff)
+    chain = ChainKeys(model=model, sites=sites, **keys).chain()
     return chain, make_grid(parameters, chain.model.parameters)
 
 
@@ -85,13 +83,13 @@ def fill_cache(cache: StateCache, points: Sequence[Point], workers: int | None =
         return 0
     if cached := len({tuple(point.values()) for point in points}) - len(missing):
         say(f"{cached} states are in the cache; computing {len(missing)}")
-    seconds = len(missing) * cache.chain.seconds_per_state()
+    seconds = len(missing) * cache.chain.solver.seconds_per_state
     workers = min(workers or allowed_cpus(), len(missing)) if seconds > _SECONDS_FOR_WORKERS else 1
     with one_blas_thread():
         if seconds > _SECONDS_FOR_SIZING and len(missing) > 2:
-            peak = cache.chain.peak_bytes(missing)
+            peak = cache.chain.solver.peak_bytes(missing)
             require_state_memory(peak, cache.chain.sites)
-            _require_disk(cache.chain.total_bytes(missing), cache.root, len(missing))
+            _require_disk(cache.chain.solver.total_bytes(missing), cache.root, len(missing))
             workers = max(1, min(workers, int(allowed_memory() / 2 / peak)))
         rounds = min(
             _MAX_PIECES, math.ceil(seconds / workers), math.ceil(len(missing) / workers / 8)

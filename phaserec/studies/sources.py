@@ -14,15 +14,18 @@ from phaserec.core.cache import cache_folder
 from phaserec.core.errors import InputError, unknown_name
 from phaserec.core.seeds import array_digest, digest, file_digest
 from phaserec.core.settings import Settings
-from phaserec.physics.chain import DEFAULT_CUTOFF, Chain
+from phaserec.physics.chain import Chain
+from phaserec.physics.custom import CUSTOM
 from phaserec.physics.grids import Grid, make_grid
-from phaserec.physics.models import MODELS, find_model
+from phaserec.physics.models import MODELS
+from phaserec.states.classes import present_phases, renamed, with_classes
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.synthetic import SYNTHETIC, Synthetic
 from phaserec.states.tables import rows_of
 from phaserec.storage.datasets import load_dataset
 from phaserec.storage.feature_tables import read_table
 from phaserec.storage.state_cache import StateCache
+from phaserec.studies.chains import ChainKeys, parameter_names
 from phaserec.studies.identity import settings_identity
 
 # The keys that say what kind of source a table describes.
@@ -56,36 +59,51 @@ def loaded(source: Source) -> Ensemble:
     return source.load()
 
 
+class Classes(Settings):
+    """How a source's classes are numbered: by the training states' names, if it is for testing."""
+
+    rename: dict[str, str] = {}
+    trained: tuple[str, ...] = ()
+
+    def of(self, states: Ensemble) -> Ensemble:
+        states = renamed(states, self.rename)
+        if "hamiltonian" in states.description and set(self.trained) & set(states.class_names):
+            return with_classes(states, self.trained)
+        return present_phases(states)
+
+
 @dataclass(eq=False)
 class GroundStates(Source):
     chain: Chain
     grid: Grid
+    classes: Classes
 
     def __post_init__(self) -> None:
-        outline = self.outline()
+        self._outline = outline = self.classes.of(self.chain.outline(self.grid))
         arrays = (*self.grid.columns.values(), outline.weights, outline.labels)
         self.key = digest(self.chain.key, array_digest(*arrays), outline.class_names)
 
     def outline(self) -> Ensemble:
-        return self.chain.outline(self.grid)
+        return self._outline
 
     def cache(self) -> StateCache:
         return StateCache(cache_folder(), self.chain)
 
     def load(self) -> Ensemble:
-        return self.cache().ensemble(self.grid)
+        return self.classes.of(self.cache().ensemble(self.grid))
 
 
 @dataclass(eq=False)
 class DatasetFile(Source):
     path: Path
+    classes: Classes
 
     def __post_init__(self) -> None:
-        self.load()
-        self.key = file_digest(self.path)
+        states = self.load()
+        self.key = digest(file_digest(self.path), array_digest(states.labels), states.class_names)
 
     def load(self) -> Ensemble:
-        return load_dataset(self.path)
+        return self.classes.of(load_dataset(self.path))
 
     def outline(self) -> Ensemble:
         return self.load()
@@ -124,17 +142,10 @@ class TableFile(Source):
         )
 
 
-class _ChainTable(Settings):
-    model: str
-    sites: int
-    boundary: str = "open"
-    cutoff: float = DEFAULT_CUTOFF
-
-
 def source_keys(table: Mapping[str, Any]) -> list[str]:
     """Return the keys that this kind of [data] table accepts."""
     if "file" in table:
-        return ["file"]
+        return ["file", "rename"]
     if "table" in table:
         return list(_TableKeys.model_fields)
     if "model" not in table:
@@ -145,9 +156,9 @@ def source_keys(table: Mapping[str, Any]) -> list[str]:
     name = str(table["model"]).lower()
     if name in SYNTHETIC:
         return ["model", *SYNTHETIC[name].model_fields]
-    if name not in MODELS:
-        raise unknown_name("model", name, [*MODELS, *SYNTHETIC])
-    return [*_ChainTable.model_fields, *(key.lower() for key in MODELS[name].parameters)]
+    if name not in (*MODELS, CUSTOM):
+        raise unknown_name("model", name, [*MODELS, CUSTOM, *SYNTHETIC])
+    return [*ChainKeys.model_fields, "rename", *parameter_names(table)]
 
 
 def make_source(table: Mapping[str, Any], training: Source | None = None) -> Source:
@@ -155,8 +166,10 @@ def make_source(table: Mapping[str, Any], training: Source | None = None) -> Sou
     for key in table:
         if key not in known:
             raise unknown_name("key", key, known)
+    trained = training.outline().class_names if training else ()
+    classes = Classes(rename=table.get("rename", {}), trained=trained)
     if "file" in table:
-        return DatasetFile(Path(table["file"]))
+        return DatasetFile(Path(table["file"]), classes)
     if "table" in table:
         if not isinstance(training, TableFile):
             return TableFile(_TableKeys(**table))
@@ -164,8 +177,6 @@ def make_source(table: Mapping[str, Any], training: Source | None = None) -> Sou
         return TableFile(_TableKeys(**table), (rows_of(rows).names, rows.class_names))
     if recipe := SYNTHETIC.get(table["model"].lower()):
         return SyntheticStates(recipe(**{k: v for k, v in table.items() if k != "model"}))
-    settings = _ChainTable(**{k: v for k, v in table.items() if k in _ChainTable.model_fields})
-    boundary: Any = settings.boundary
-    chain = Chain(find_model(settings.model), settings.sites, boundary, settings.cutoff)
-    values = {key: value for key, value in table.items() if key not in _ChainTable.model_fields}
-    return GroundStates(chain, make_grid(values, chain.model.parameters))
+    chain = ChainKeys(**{k: v for k, v in table.items() if k in ChainKeys.model_fields}).chain()
+    values = {key: value for key, value in table.items() if key in chain.model.parameters}
+    return GroundStates(chain, make_grid(values, chain.model.parameters), classes)

@@ -53,7 +53,7 @@ def submit(study: StudyLike, out: PathLike, dry_run: bool = False, **resources: 
     tasks = [s.task for s in task_states(run, plan, queue) if s.state in ("failed", "missing")]
     with cache_falling_back_to(run.work / "cache") as cache:
         costs = [
-            source.chain.seconds_per_state()
+            source.chain.solver.seconds_per_state
             for source in needed_ground_states(checked, tasks)
             for _ in source.cache().missing(source.grid.points())
         ]
