@@ -28,3 +28,8 @@ def _cell(value: object) -> object:
         return "" if value != value else repr(value).removesuffix(".0")
     # A spreadsheet would run such text as a formula.
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def unquoted(cell: str) -> str:
+    """Return text as it was before `write_csv` guarded it."""
+    return cell[1:] if cell.startswith(tuple(f"'{start}" for start in _FORMULA_STARTS)) else cell

@@ -132,7 +132,7 @@ def test_tenpy_reads_what_is_exported():
 
 @pytest.mark.parametrize("form", ["tenpy", "itensor", "numpy"])
 def test_a_round_trip_keeps_states_labels_and_parameters(form):
-    about = {"class_names": ["SPT", "trivial, mostly"], "parameters": {"h": np.arange(12) / 7}}
+    about = {"class_names": ["SPT", "-Z, mostly"], "parameters": {"h": np.arange(12) / 7}}
     states = random_states(12, 3, labels=[1, -1, 0] * 4, weights=np.arange(1, 13), **about)
     phaserec.save_dataset(states, "in.h5")
     cli(f"export in.h5 --to {form} -o there --table labels.csv")
@@ -331,6 +331,8 @@ def import_with(table, options=""):
         ("h,label\n1,b\n10,\n2,a\n", "--classes b,a", [0, -1, 1], "b a"),
         ("h,label\n1,1\n10,1\n2,1\n", "--classes low,high", [1, 1, 1], "low high"),
         ("h,label\n1,-1\n10,1\n2,1\n", "--classes=-1,1", [0, 1, 1], "-1 1"),
+        ("h,label\n1,0.0e+00\n10,-1.0e+00\n2,1.0e+00\n", "", [0, -1, 1], "0 1"),
+        ("h,label,class\n1,0,a\n10,-1,\n2,1,b\n", "--classes b,a", [1, -1, 0], "b a"),
         ("state,h,label\n2,2,0\n0,1,1\n1,10,0\n", "", [1, 0, 0], "0 1"),
     ],
 )
@@ -348,6 +350,7 @@ def test_label_tables(table, options, labels, classes):
         ("file,label\nh1,0\nh2,1\n", "names h10.npy"),
         ("file,label\nh1,0\nh2,1\nh10,1\nh1.npy,1\n", "exactly one row"),
         ("state,label\n1,0\n2,1\n3,1\n", "states count from 0"),
+        ("label\n0\n(1)\n1\n", "'(1)' is among numbers"),
         ("label\n-1\n1\n1\n", "--classes=-1,1"),
         ("h,label\n1,0\nlarge,1\n2,1\n", "row 3, column 'h'"),
         ("h,phase\n1,0\n10,1\n2,1\n", "unknown column 'label'"),
@@ -394,6 +397,16 @@ def test_qasm_gives_the_same_probabilities_in_qiskit(sites, depth, classes, opti
         np.testing.assert_allclose(
             [found[c::classes].sum() for c in range(classes)], chances, atol=1e-10
         )
+
+
+def test_a_noisy_model_says_that_its_ideal_gates_are_written():
+    texts = []
+    for noise in (0.0, 0.1):
+        phaserec.save_model(untrained(phaserec.Qcnn(noise=noise), 5, 3), "model.h5", force=True)
+        said = cli("export model.h5 --to qasm -o model.qasm --force").stderr
+        texts.append(Path("model.qasm").read_text())
+        assert ("ideal gates" in said) == ("ideal gates" in texts[-1]) == bool(noise)
+    assert qasm2.loads(texts[0]) == qasm2.loads(texts[1])
 
 
 @pytest.mark.parametrize(

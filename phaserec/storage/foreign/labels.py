@@ -1,5 +1,6 @@
 """The table that gives imported states their labels, weights and parameters."""
 
+import math
 import os
 import re
 from collections import defaultdict
@@ -17,11 +18,11 @@ from phaserec.storage.datasets import SOLVER_PROPERTIES
 from phaserec.storage.feature_tables import number_classes
 from phaserec.storage.foreign.chains import Found
 from phaserec.storage.netcdf import require_file
-from phaserec.storage.sheets import Sheet, folded, read_sheet
-from phaserec.storage.tables import write_csv
+from phaserec.storage.sheets import NUMBER, Sheet, folded, read_sheet
+from phaserec.storage.tables import unquoted, write_csv
 
 _KEYS = ("source", "file", "filename", "path", "state")
-_WHOLE = re.compile(r"[+-]?[0-9]{1,3}([.,]0)?")
+_MOST_CLASSES = 1000
 
 
 def read_labels(
@@ -115,25 +116,33 @@ def _labels(
     cells: list[str], classes: Sequence[str], names: list[str]
 ) -> tuple[list[int], Sequence[str]]:
     """Whole numbers are labels as they stand. Other texts are sorted, or follow `classes`."""
+    names = [unquoted(name) for name in names]
+    if classes and names:
+        cells = names
     cells = [cell.replace("\N{MINUS SIGN}", "-") for cell in cells]
-    whole = [int(float(c.replace(",", "."))) if _WHOLE.fullmatch(c) else None for c in cells]
-    absent = [
-        not c or (n == UNLABELLED and "-1" not in classes)
-        for c, n in zip(cells, whole, strict=True)
-    ]
-    given = [cell for cell, skipped in zip(cells, absent, strict=True) if not skipped]
-    numbered = [n for n, skipped in zip(whole, absent, strict=True) if not skipped]
-    if all(n is not None and n >= 0 for n in numbered) and not any(map(_WHOLE.fullmatch, classes)):
-        if set(whole) == {-1, 1} and not classes and not names:
-            raise InputError(
-                "its labels are -1 and 1, and -1 usually means no label; give --classes=-1,1 if "
-                "it is a class, or --classes=0,1 if it is not"
-            )
-        labels = [UNLABELLED if n is None else n for n in whole]
-        named = dict(zip(labels, names, strict=False))
-        return labels, classes or [named.get(n) or str(n) for n in range(max(labels) + 1)]
-    numbers, found = number_classes(given, classes)
-    spelt = {folded(cell): cell for cell in reversed(given)}
-    remaining = iter(numbers)
-    labels = [UNLABELLED if skipped else next(remaining) for skipped in absent]
-    return labels, classes or [spelt.get(name, name) for name in found]
+    if not classes and not names and set(map(_whole, cells)) == {-1, 1}:
+        raise InputError(
+            "its labels are -1 and 1, and -1 usually means no label; give --classes=-1,1 if "
+            "it is a class, or --classes=0,1 if it is not"
+        )
+    given = [c for c in cells if c and (_whole(c) != UNLABELLED or "-1" in classes)]
+    words = [cell for cell in given if not NUMBER.fullmatch(cell)]
+    if 0 < len(words) < len(given) and not classes:
+        raise InputError(
+            f"the label {words[0]!r} is among numbers; correct it, or list every class in --classes"
+        )
+    numbers = [n for n in map(_whole, given) if n is not None and n >= 0]
+    if len(numbers) == len(given) and not any(map(NUMBER.fullmatch, classes)):
+        named = dict(zip(map(_whole, cells), names, strict=False))
+        found: Sequence[str] = [named.get(n) or str(n) for n in range(max(numbers, default=-1) + 1)]
+    else:
+        numbers, found = number_classes(given, classes)
+        spelt = {folded(cell): cell for cell in reversed(given)}
+        found = [spelt.get(name, name) for name in found]
+    label_of = dict(zip(given, numbers, strict=True))
+    return [label_of.get(cell, UNLABELLED) for cell in cells], classes or found
+
+
+def _whole(cell: str) -> int | None:
+    value = float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else math.nan
+    return int(value) if value.is_integer() and abs(value) < _MOST_CLASSES else None
