@@ -1,0 +1,160 @@
+"""A circuit on an MPS, with each discarded qubit measured and its outcome drawn.
+
+Nothing reads a discarded qubit, so measuring it changes no probability on average. It keeps the
+state pure, though, and an MPS of ever fewer sites. A trajectory is one such history of outcomes.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from phaserec.circuits.circuit import Circuit
+from phaserec.contraction.sweeps import Step
+from phaserec.states.mps import Mps
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectories:
+    """Normalised chains, with legs (trajectory, left, physical, right).
+
+    All tensors but the first are right isometries, so a sweep from the first finds each outcome's
+    chance from what it holds. End bonds are traced out, as in `Mps`.
+    """
+
+    tensors: Sequence[np.ndarray]
+    discarded: np.ndarray  # for each trajectory, the summed weight that truncations have dropped
+    flipped: bool = False  # whether the first tensor is the last wire's
+
+    @classmethod
+    def of(cls, state: Mps, cutoff: float) -> Self:
+        """Return the one trajectory of a state, less its Schmidt weights up to `cutoff`."""
+        first, *rest = state.schmidt_form(math.sqrt(cutoff))[0].tensors
+        norm = np.linalg.norm(first)
+        tensors = [tensor[None] for tensor in (first / norm, *rest)]
+        return cls(tensors, np.array([max(0, 1 - norm**2)]))
+
+    def __len__(self) -> int:
+        return len(self.discarded)
+
+    @property
+    def bond(self) -> int:
+        return max(tensor.shape[1] for tensor in self.tensors)
+
+    def branched(self, count: int) -> Self:
+        """Return `count` trajectories that start from this one, and share its tensors."""
+        return dataclasses.replace(self, discarded=self.discarded.repeat(count))
+
+    def pooled(
+        self, sweeps: Iterable[Sequence[Step]], cutoff: float, stream: np.random.Generator
+    ) -> "Trajectories":
+        """Return what these sweeps leave. Each new bond drops its weights up to `cutoff`."""
+        chains: Trajectories = self
+        for steps in sweeps:
+            chains = chains._swept(steps, cutoff, stream)
+        return chains
+
+    def _swept(
+        self, steps: Sequence[Step], cutoff: float, stream: np.random.Generator
+    ) -> "Trajectories":
+        count, sites, discarded = len(self), iter(self.tensors), self.discarded.copy()
+        end = self.tensors[0].shape[1]
+        # Legs: trajectory, the open wires, the new chain's bond, the old chain's bond.
+        held = np.broadcast_to(np.eye(end), (count, 1, end, end))
+        emitted = []
+        for step in steps:
+            held = _measured(held, _joined([next(sites) for _ in range(step.sites)]), step, stream)
+            for _ in range(step.emitted):
+                tensor, held, dropped = _split(held, cutoff)
+                emitted.append(tensor)
+                discarded += dropped
+        rest = held[:, 0] / np.sqrt(_weights(held.reshape(count, -1)))[:, None, None]
+        emitted[-1] = emitted[-1] @ rest[:, None]
+        mirrored = [tensor.transpose(0, 3, 2, 1) for tensor in reversed(emitted)]
+        return Trajectories(mirrored, discarded, not self.flipped)
+
+    def probabilities(self, circuit: Circuit) -> np.ndarray:
+        """Return p (trajectory, class), exactly, once only the circuit's readout wires are left."""
+        bits = len(self.tensors)
+        weights = _weights(_joined(self.tensors)).sum(axis=1).reshape(-1, *[2] * bits)
+        order = sorted(circuit.readout, reverse=self.flipped)
+        outcomes = weights.transpose(0, *(1 + order.index(wire) for wire in circuit.readout))
+        decisions = np.arange(2**bits) % circuit.classes
+        return outcomes.reshape(-1, 2**bits) @ np.eye(circuit.classes)[decisions]
+
+    def block_mean(self, width: int, draws: int, stream: np.random.Generator) -> np.ndarray:
+        """Estimate the mean state of the whole blocks of `width` wires, counted from wire 0.
+
+        It is the mean of at least `draws` pure states, each left by measuring all but one block.
+        """
+        sites, count = len(self.tensors), len(self)
+        blocks = [self.tensors[n : n + width] for n in range(0, sites - width + 1, width)]
+        if self.flipped and (spare := sites % width):
+            whole = [self.tensors[n : n + width] for n in range(spare, sites, width)]
+            blocks = [self.tensors[:spare], *whole]
+        copies = math.ceil(draws / (count * (sites // width)))
+        end = self.tensors[0].shape[1]
+        held = np.broadcast_to(np.eye(end), (count, copies, end, end))
+        vectors = []
+        for block in blocks:
+            for tensor in block:
+                held = held.reshape(count, -1, tensor.shape[1]) @ _matrices(tensor)
+            held = held.reshape(count * copies, -1, 2 ** len(block), block[-1].shape[3])
+            if len(block) == width:
+                vectors.append(_drawn(held.mT.reshape(len(held), -1, 2**width), stream))
+            held = _drawn(held.reshape(len(held), -1, held.shape[3]), stream)
+        rows = np.concatenate(vectors)
+        if self.flipped:
+            rows = rows.reshape(-1, *[2] * width).T.reshape(2**width, -1).T
+        return rows.T @ rows.conj() / len(rows)
+
+
+def _matrices(tensor: np.ndarray) -> np.ndarray:
+    return tensor.reshape(*tensor.shape[:2], -1)
+
+
+def _joined(tensors: Sequence[np.ndarray]) -> np.ndarray:
+    """Return neighbouring sites as one."""
+    block = tensors[0]
+    for tensor in tensors[1:]:
+        block = block.reshape(len(block), -1, tensor.shape[1]) @ _matrices(tensor)
+    return block.reshape(len(block), tensors[0].shape[1], -1, tensors[-1].shape[3])
+
+
+def _weights(amplitudes: np.ndarray) -> np.ndarray:
+    return np.vecdot(amplitudes, amplitudes).real
+
+
+def _drawn(branches: np.ndarray, stream: np.random.Generator) -> np.ndarray:
+    """Draw one of each trajectory's (outcome, amplitude) branches by Born's rule, normalised."""
+    weights = _weights(branches)
+    totals = weights.cumsum(axis=1)
+    outcomes = (totals > stream.random((len(totals), 1)) * totals[:, -1:]).argmax(axis=1)
+    chosen = np.arange(len(branches)), outcomes
+    return branches[chosen] * weights[chosen][:, None] ** -0.5
+
+
+def _measured(
+    held: np.ndarray, sites: np.ndarray, step: Step, stream: np.random.Generator
+) -> np.ndarray:
+    count, wires, new, old = held.shape
+    outcomes, others, inputs = step.matrix.shape
+    grown = held.reshape(count, -1, old) @ _matrices(sites)
+    grown = grown.reshape(count, wires, new, inputs // wires, -1).swapaxes(2, 3)
+    branches = step.matrix.reshape(inputs, inputs) @ grown.reshape(count, inputs, -1)
+    return _drawn(branches.reshape(count, outcomes, -1), stream).reshape(count, others, new, -1)
+
+
+def _split(held: np.ndarray, cutoff: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Split off the first open wire as a left isometry. Also return the rest and the weight lost."""
+    count, wires, new, old = held.shape
+    matrix = held.reshape(count, 2, wires // 2, new, old).transpose(0, 3, 1, 2, 4)
+    matrix = matrix.reshape(count, 2 * new, -1)
+    weights, basis = np.linalg.eigh(matrix @ matrix.conj().mT)
+    dropped = min(int((weights.max(axis=0) <= cutoff).sum()), 2 * new - 1)
+    basis = np.ascontiguousarray(basis[:, :, dropped:])
+    rest = (basis.conj().mT @ matrix).reshape(count, -1, wires // 2, old).swapaxes(1, 2)
+    return basis.reshape(count, new, 2, -1), rest, weights[:, :dropped].sum(axis=1).clip(0)
