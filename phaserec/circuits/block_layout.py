@@ -36,11 +36,12 @@ class BlockLayout:
         """The index of each gate in an array with the axes (level, place)."""
         return np.array(self.levels), np.array(self.places)
 
-    def first_level(self) -> Circuit:
+    def first_level(self) -> "BlockLayout":
         """Return the first level alone, with its survivors left unmeasured."""
-        width = self.circuit.width
-        wires = self.circuit.wires[: self.levels.count(0)]
-        return Circuit(width, wires, tuple(_survivors(list(range(width)))), 0)
+        width, gates = self.circuit.width, self.levels.count(0)
+        survivors = tuple(_survivors(list(range(width))))
+        circuit = Circuit(width, self.circuit.wires[:gates], survivors, 0)
+        return BlockLayout(circuit, self.levels[:gates], self.places[:gates])
 
 
 @functools.lru_cache(32)

@@ -41,11 +41,12 @@ class Trajectories:
         return len(self.discarded)
 
     @property
-    def bond(self) -> int:
-        return max(tensor.shape[1] for tensor in self.tensors)
+    def pooled_bytes(self) -> int:
+        """About what one trajectory holds after a level: half the sites, at 1.5 times the bond."""
+        return sum(18 * tensor[0].size for tensor in self.tensors)
 
     def branched(self, count: int) -> Self:
-        """Return `count` trajectories that start from this one, and share its tensors."""
+        """Return `count` copies of a lone trajectory, which share its tensors."""
         return dataclasses.replace(self, discarded=self.discarded.repeat(count))
 
     def pooled(
@@ -85,7 +86,7 @@ class Trajectories:
         decisions = np.arange(2**bits) % circuit.classes
         return outcomes.reshape(-1, 2**bits) @ np.eye(circuit.classes)[decisions]
 
-    def block_mean(self, width: int, draws: int, stream: np.random.Generator) -> np.ndarray:
+    def block_mean(self, width: int, draws: float, stream: np.random.Generator) -> np.ndarray:
         """Estimate the mean state of the whole blocks of `width` wires, counted from wire 0.
 
         It is the mean of at least `draws` pure states, each left by measuring all but one block.

@@ -30,6 +30,14 @@ class Prediction:
         """Return the copies of one test state that this many shots spend."""
         return shots * self.copies_per_shot
 
+    def columns(self) -> dict[str, np.ndarray]:
+        """Return further numbers for each state, to go in a table after the decisions."""
+        return {}
+
+    def caveat(self) -> str:
+        """Return what a reader must know if the probabilities are not exact."""
+        return ""
+
     @property
     def predicted(self) -> np.ndarray:
         """The class that unlimited shots decide for."""

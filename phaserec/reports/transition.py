@@ -9,6 +9,7 @@ import pandas as pd
 
 from phaserec.learning.crossings import crossings, extrapolate, phase_boundaries, varying
 from phaserec.learning.results import Results, Series, series_label
+from phaserec.learning.spt import THRESHOLD
 from phaserec.learning.statistics import mean_and_interval, summarise
 from phaserec.reports import charts
 from phaserec.reports.curves import styled
@@ -47,6 +48,9 @@ class _Cut:
 
 def _cut(series: Series) -> _Cut | None:
     states = series.tested[0]
+    # A fixed SPT test does not decide at a chance of one half, and has exhibits of its own.
+    if THRESHOLD in series.fits:
+        return None
     if series.states.classes != 2 or len(names := varying(states)) != 1:
         return None
     edges = phase_boundaries(states)

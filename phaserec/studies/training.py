@@ -16,6 +16,7 @@ from phaserec.core.seeds import derive_seed, digest, file_digest
 from phaserec.learning.base import Learner, Prediction, TrainedModel
 from phaserec.learning.checkpoint import checkpointed
 from phaserec.learning.registry import make_learner
+from phaserec.learning.sampled import sample_model
 from phaserec.learning.splits import as_sample, draw_training
 from phaserec.states.ensemble import Ensemble
 from phaserec.storage.datasets import load_dataset
@@ -86,19 +87,32 @@ def predict(
     dataset: Ensemble | PathLike,
     output: PathLike | None = None,
     force: bool = False,
+    trajectories: int | None = None,
+    truncation: float | None = None,
 ) -> Prediction:
-    """Predict every state, and write a CSV of the single-shot probabilities if asked."""
+    """Predict every state, and write a CSV of the single-shot probabilities if asked.
+
+    With `trajectories` or `truncation`, a circuit's pooling measurements are sampled.
+    """
     if output is not None:
         check_output(output, force)
     trained = model if isinstance(model, TrainedModel) else load_model(model)
     states = as_ensemble(dataset)
     say(f"the model sees {describe_sites(trained.classifier.seen(states.sites), states.sites)}")
+    asked = {"trajectories": trajectories, "truncation": truncation}
+    sampling = {name: value for name, value in asked.items() if value is not None}
     with one_blas_thread():
-        prediction = trained.predict(states)
+        prediction = sample_model(trained, states, **sampling) if sampling else trained.predict(states)
+    if caveat := prediction.caveat():
+        say(caveat)
     if output is not None:
-        chances = {f"p{label}": column for label, column in enumerate(prediction.probabilities.T)}
-        if clash := set(chances) & set(states.parameters):
-            raise InputError(f"the parameter {clash.pop()} has the name of a probability column")
-        columns = {**states.parameters, **chances, "predicted": prediction.predicted}
-        write_csv(Path(output), {"state": np.arange(len(states)), **columns})
+        _write_prediction(Path(output), states, prediction)
     return prediction
+
+
+def _write_prediction(path: Path, states: Ensemble, prediction: Prediction) -> None:
+    chances = {f"p{label}": column for label, column in enumerate(prediction.probabilities.T)}
+    columns = {**chances, "predicted": prediction.predicted, **prediction.columns()}
+    if clash := set(columns) & set(states.parameters):
+        raise InputError(f"the parameter {clash.pop()} has the name of a column of the prediction")
+    write_csv(path, {"state": np.arange(len(states)), **states.parameters, **columns})
