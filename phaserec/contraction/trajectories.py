@@ -35,7 +35,7 @@ class Trajectories:
         first, *rest = state.schmidt_form(math.sqrt(cutoff))[0].tensors
         norm = np.linalg.norm(first)
         tensors = [tensor[None] for tensor in (first / norm, *rest)]
-        return cls(tensors, np.array([max(0, 1 - norm**2)]))
+        return cls(tensors, np.array([max(0.0, 1 - norm**2)]))
 
     def __len__(self) -> int:
         return len(self.discarded)
@@ -150,7 +150,7 @@ def _measured(
 
 
 def _split(held: np.ndarray, cutoff: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Split off the first open wire as a left isometry. Also return the rest and the weight lost."""
+    """Return the first open wire as a left isometry, the rest, and the weight lost."""
     count, wires, new, old = held.shape
     matrix = held.reshape(count, 2, wires // 2, new, old).transpose(0, 3, 1, 2, 4)
     matrix = matrix.reshape(count, 2 * new, -1)

@@ -173,9 +173,7 @@ class DeepClassifier(Classifier):
 
     def seen(self, sites: int) -> range:
         if sites != (width := self.layout.circuit.width):
-            raise InputError(
-                f"this model is built for a whole chain of {width} sites and the states have {sites}"
-            )
+            raise InputError(f"this model needs a whole chain of {width} sites, not {sites}")
         return range(sites)
 
     def predict(self, states: Ensemble) -> SampledPrediction:

@@ -33,7 +33,11 @@ class SampledPrediction(Prediction):
     """Probabilities that are means over trajectories, and so are estimates."""
 
     def __init__(
-        self, means: np.ndarray, standard_errors: np.ndarray, discarded: np.ndarray, states: Ensemble
+        self,
+        means: np.ndarray,
+        standard_errors: np.ndarray,
+        discarded: np.ndarray,
+        states: Ensemble,
     ) -> None:
         super().__init__(means)
         self.standard_errors = standard_errors  # (state, class)
@@ -70,7 +74,9 @@ class SampledPrediction(Prediction):
             return np.nan
         # A state that is listed twice has the same trajectories, so its errors add coherently.
         spread = np.zeros(states.pool.size)
-        np.add.at(spread, states.indices, (states.class_distribution() * self.standard_errors).sum(1))
+        np.add.at(
+            spread, states.indices, (states.class_distribution() * self.standard_errors).sum(1)
+        )
         return float(np.linalg.norm(spread))
 
 

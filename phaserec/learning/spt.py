@@ -32,7 +32,9 @@ _Z_BASIS, _X_BASIS = np.eye(2), np.array([[1.0, 1.0], [1.0, -1.0]]) / math.sqrt(
 def spt_class(class_names: tuple[str, ...]) -> int:
     names = [name.lower() for name in class_names]
     if "spt" not in names:
-        raise InputError(f'this learner needs a class named "spt", and they are {list(class_names)}')
+        raise InputError(
+            f'this learner needs a class named "spt", and they are {list(class_names)}'
+        )
     return names.index("spt")
 
 
@@ -187,7 +189,9 @@ class SptClassifier(Classifier):
         pool = states.pool.window(self.seen(states.sites))
 
         def outputs() -> np.ndarray:
-            return np.array([self.learner.output(each) for each in track(pool, "measuring", pool.size)])
+            return np.array(
+                [self.learner.output(each) for each in track(pool, "measuring", pool.size)]
+            )
 
         found = pool.memo(("output", self.learner.kind), outputs)[states.indices]
         return SptPrediction(found, self.learner.threshold, self.spt, self.classes)

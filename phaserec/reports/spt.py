@@ -38,7 +38,7 @@ class _Line:
         threshold, inside = self.series.fits[THRESHOLD][0], np.flatnonzero(self.inside)
         middle = inside[len(inside) // 2] if len(inside) else None
         for edge in self.edges if middle is not None else ():
-            rising = edge < self.values[middle]
+            rising = bool(edge < self.values[middle])
             side = np.sign(self.values - self.values[middle]) != (1 if rising else -1)
             values, first = np.unique(self.values[side], return_index=True)
             outputs = self.outputs[side][first]

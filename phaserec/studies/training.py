@@ -102,7 +102,9 @@ def predict(
     asked = {"trajectories": trajectories, "truncation": truncation}
     sampling = {name: value for name, value in asked.items() if value is not None}
     with one_blas_thread():
-        prediction = sample_model(trained, states, **sampling) if sampling else trained.predict(states)
+        prediction = (
+            sample_model(trained, states, **sampling) if sampling else trained.predict(states)
+        )
     if caveat := prediction.caveat():
         say(caveat)
     if output is not None:
