@@ -147,7 +147,8 @@ def _export_states(
 
 def _export_circuit(model: TrainedModel, path: Path, seen_only: bool) -> str:
     record = model.classifier.record()
-    if not {"gate", "gate_wires", "readout_wires"} <= record.variables.keys():
+    has_matrices = "gate_wires" in record.variables
+    if not (has_matrices or "circuit" in record.attributes):
         raise InputError(f"a {model.learner.kind} model has no circuit of gates to export")
     sites = record.attributes["sites"]
     register = model.classifier.seen(sites) if seen_only else range(sites)
@@ -161,9 +162,14 @@ def _export_circuit(model: TrainedModel, path: Path, seen_only: bool) -> str:
         warnings.append("The model has noise, which is left out: these are its ideal gates.")
     if "embedding" in record.attributes:
         warnings.append("The embedding that prepares its input states is left out.")
-    wires, readout = (record[name] - register.start for name in ("gate_wires", "readout_wires"))
-    text = qasm.circuit_text(record["gate"], wires, readout, len(register), notes + warnings)
-    write_file(path, text)
+    if has_matrices:
+        statements = qasm.gate_statements(record["gate"], record["gate_wires"] - register.start)
+    else:
+        shift = record.attributes["first_site"] - register.start
+        statements = qasm.moved_statements(record.attributes["circuit"], shift)
+    readout = record["readout_wires"] - register.start
+    write_file(path, qasm.program(statements, readout, len(register), notes + warnings))
     for warning in warnings:
         say(warning)
-    return f"{path}: {len(wires)} gates of three CNOTs each, on {len(register)} qubits"
+    cnots = sum(statement.startswith("cx") for statement in statements)
+    return f"{path}: {len(statements)} gates, {cnots} of them CNOTs, on {len(register)} qubits"

@@ -24,7 +24,7 @@ from helpers import cli, refusal
 from phaserec import Ensemble, Mps
 from phaserec.core.quimb import import_quimb_tensor
 from phaserec.learning.base import TrainedModel
-from phaserec.storage.foreign.qasm import circuit_text
+from phaserec.storage.foreign.qasm import gate_statements, program
 
 # PastaQ.jl's test files, which are not part of this repository.
 ITENSOR_FILES = Path(
@@ -365,7 +365,7 @@ def test_any_two_qubit_gate_becomes_three_cnots():
     special = [np.eye(4), swap, cnot, np.kron(pauli["X"], pauli["Y"]), np.diag([1, 1, 1, 1j])]
     near = [gate @ dense.gate([1e-8, 2e-8], ["XY", "ZI"]) for gate in special]
     for gate in (*special, *near, *scipy.stats.unitary_group.rvs(4, 20, random_state=0)):
-        circuit = qasm2.loads(circuit_text([gate], [(1, 0)], [0], 2, []), strict=True)
+        circuit = qasm2.loads(program(gate_statements([gate], [(1, 0)]), [0], 2, []), strict=True)
         circuit.remove_final_measurements()
         assert circuit.count_ops()["cx"] == 3
         undone = Operator(circuit).data.conj().T @ gate

@@ -1,5 +1,6 @@
 """Two-qubit gates as OpenQASM 2: each is three CNOTs between one-qubit rotations."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,9 +14,7 @@ _SIGNS = np.array([np.diag(_MAGIC.conj().T @ np.kron(p, p) @ _MAGIC).real for p 
 _QUARTER_TURN = np.diag([1, 1j])  # about Z
 
 
-def circuit_text(
-    gates: np.ndarray, wires: np.ndarray, readout: np.ndarray, qubits: int, notes: Sequence[str]
-) -> str:
+def program(statements: list[str], readout: np.ndarray, qubits: int, notes: Sequence[str]) -> str:
     """Return a program that reads out into `c`, with the first wire as the highest bit."""
     lines = [
         "OPENQASM 2.0;",
@@ -23,11 +22,28 @@ def circuit_text(
         *(f"// {note}" for note in notes),
         f"qreg q[{qubits}];",
         f"creg c[{len(readout)}];",
+        *statements,
+        *(f"measure q[{wire}] -> c[{bit}];" for bit, wire in enumerate(readout[::-1])),
     ]
-    for gate, (first, second) in zip(gates, wires, strict=True):
-        lines += _two_qubit_gate(gate, f"q[{first}]", f"q[{second}]")
-    lines += [f"measure q[{wire}] -> c[{bit}];" for bit, wire in enumerate(readout[::-1])]
     return "\n".join(lines) + "\n"
+
+
+def gate_statements(gates: np.ndarray, wires: np.ndarray) -> list[str]:
+    return [
+        statement
+        for gate, (first, second) in zip(gates, wires, strict=True)
+        for statement in _two_qubit_gate(gate, f"q[{first}]", f"q[{second}]")
+    ]
+
+
+def moved_statements(circuit: str, shift: int) -> list[str]:
+    """Return the gates of a circuit that is already OpenQASM, on qubits this much further on.
+
+    >>> moved_statements("qreg q[2]; ry(0.5) q[0]; cx q[1],q[0];", 3)
+    ['ry(0.5) q[3];', 'cx q[4],q[3];']
+    """
+    moved = re.sub(r"q\[(\d+)\]", lambda qubit: f"q[{int(qubit[1]) + shift}]", circuit)
+    return [each for each in re.findall(r"\w[^;]*;", moved) if not each.startswith("qreg")]
 
 
 def _two_qubit_gate(gate: np.ndarray, first: str, second: str) -> Iterator[str]:
