@@ -95,9 +95,13 @@ class NeuralEmbedding(ZzMap):
         return _mismatch(overlaps.real**2 + overlaps.imag**2, targets)
 
     def noisy_loss(self, states: jax.Array, targets: jax.Array, strength: jax.Array) -> jax.Array:
-        """Tr[rho sigma], which a SWAP test estimates, stands for the fidelity."""
+        """Tr[rho sigma] / sqrt(Tr rho^2 Tr sigma^2), from SWAP tests, stands for the fidelity.
+
+        Without the purities, 1 is out of reach, and one least noisy state draws in every row.
+        """
         # Of Hermitian matrices, the real part plus the imaginary part keeps that product.
         entries = (states.real + states.imag).reshape(len(states), -1)
+        entries /= jnp.linalg.norm(entries, axis=1, keepdims=True)
         return _mismatch(entries @ entries.T, targets)
 
     def _image(self, features: int) -> tuple[int, int]:
