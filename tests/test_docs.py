@@ -69,3 +69,14 @@ def test_format_version_1():
     stored = results.series[0].fits["probability"][-1]
     found = phaserec.predict("data/model-v1.h5", "data/ising-12.h5").probabilities
     np.testing.assert_allclose(found, stored, atol=1e-6)
+
+
+def test_a_custom_model_tested_on_another_hamiltonian():
+    Path("study.toml").write_text(blocks("models.md", "toml"))
+    (series,) = phaserec.run("study.toml", "own").series
+    assert series.states.description["solver"] == "free fermions"
+    assert series.test_states.description["symmetry"] == "none"
+    broken, symmetric = (
+        s.properties["magnetisation_z"][0] for s in (series.test_states, series.states)
+    )
+    assert (broken, symmetric) == pytest.approx((1, 0), abs=1e-2)

@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -30,12 +31,15 @@ from phaserec.physics.symmetries import (
 from phaserec.states.mps import Mps
 
 # Energies here are in units of the Hamiltonian's coupling.
-_COARSE_CUTOFFS = (1e-5, 1e-7, 1e-9)
+_FIRST_CUTOFF = 1e-5
+_LARGEST_STEP = 100  # from one cutoff to the next
 _MAX_SWEEPS = 60
 _PENALTY = 0.5
 _MIXING = 1e-2
 # A sector's energy may still fall by this many times its last gain and its truncation.
 _DOUBT = 10
+# A level that lies t lower, beyond a barrier, draws this times t² from each sweep, or more.
+_TUNNELLING = 30
 # A converged state's variance is a few times its discarded weight, itself some cutoffs a site.
 _VARIANCE_IN_CUTOFFS = 1000
 # A state that overlaps its mirror image less than this has broken the symmetry.
@@ -53,15 +57,16 @@ def solve_dmrg(
     """Return the ground state, or raise `ConvergenceError`. `seed` only disturbs the start."""
     unit, cutoff = hamiltonian.coupling() or 1.0, max(cutoff, LEAST_CUTOFF)
     strings = [(strength / unit, string) for strength, string in hamiltonian.strings()]
-    first = max(_COARSE_CUTOFFS[0], cutoff)
+    first = max(_FIRST_CUTOFF, cutoff)
+    stages = np.geomspace(first, cutoff, 1 + math.ceil(math.log(first / cutoff, _LARGEST_STEP)))
     candidates = _contenders(list(_sectors(hamiltonian, strings, first, max_bond, seed)))
-    for operation in spatial_symmetries(hamiltonian):
-        candidates = [part for each in candidates for part in each.split_by(operation, first)]
-    for finer in [coarse for coarse in _COARSE_CUTOFFS[1:] if coarse > 10 * cutoff]:
+    for finer in stages[1:-1]:
         candidates = _contenders([each.relaxed(finer, loosely=True) for each in candidates])
+    for operation in spatial_symmetries(hamiltonian):
+        candidates = [part for each in candidates for part in each.split_by(operation, cutoff)]
     candidates = _contenders([each.relaxed(cutoff) for each in candidates])
     chosen = candidates[0]
-    state = compressed(chosen.symmetrised(cutoff, slack=cutoff), cutoff)
+    state = compressed(chosen.symmetrised(cutoff), cutoff)
     energy, variance = energy_and_variance(strings, state)
     found = GroundState(
         state,
@@ -83,15 +88,13 @@ class _Candidate:
     sweeps: Sweeps
     symmetries: Sequence[Symmetry] = ()
     sector: tuple[int, ...] = ()
-    restored: tuple[tuple[Operation, int], ...] = ()  # spatial symmetries that it had broken
+    spatial: tuple[tuple[Operation, int], ...] = ()  # with its sign under each
     doubt: float = math.inf
     settled: bool = False
 
     def relaxed(self, cutoff: float, loosely: bool = False) -> "_Candidate":
         """Sweep until a sweep gains less than the truncation loses."""
         sweeps, sites = self.sweeps, len(self.operators)
-        if self.restored:
-            sweeps.restart(compressed(self.symmetrised(cutoff, slack=1e-6), cutoff))
         for count in range(_MAX_SWEEPS):
             stop_if_requested()
             before = sweeps.energy
@@ -100,7 +103,7 @@ class _Candidate:
             mixing = _MIXING if count % 4 == 0 else 0
             sweeps.sweep(cutoff, mixing, iterations, residual=0.1 * math.sqrt(cutoff))
             gain, lost = max(before - sweeps.energy, 0), sweeps.discarded + sites * cutoff
-            self.doubt = _DOUBT * (gain + lost)
+            self.doubt = _DOUBT * (gain + lost) + loosely * math.sqrt(lost / _TUNNELLING)
             self.settled = not mixing and gain < lost * (3 if loosely else 0.5)
             if self.settled:
                 break
@@ -112,21 +115,24 @@ class _Candidate:
         image = operation(state)
         charges = zip(self.symmetries, self.sector, strict=True)
         same_sector = all(sign * image.overlap(each(image)).real > 0 for each, sign in charges)
-        if not same_sector or abs(state.overlap(image)) > _BROKEN:
-            yield self
+        overlap = state.overlap(image)
+        if not same_sector or abs(overlap) > _BROKEN:
+            kept = [(operation, 1 if overlap.real > 0 else -1)] * same_sector
+            yield replace(self, spatial=(*self.spatial, *kept))
             return
         for sign in (1, -1):
             part = projected(state, operation, sign, cutoff)
             sweeps = Sweeps(self.operators, part, self.sweeps.max_bond)
-            yield replace(self, sweeps=sweeps, restored=(*self.restored, (operation, sign)))
+            yield replace(self, sweeps=sweeps, spatial=(*self.spatial, (operation, sign)))
 
-    def symmetrised(self, cutoff: float, slack: float) -> Mps:
-        """Return the state, without any share above `slack` a site of the wrong symmetry."""
+    def symmetrised(self, cutoff: float) -> Mps:
+        """Project out any share of the wrong symmetry that is more than rounding or truncation."""
         state = self.sweeps.state
-        signs: list[tuple[Operation, int]] = list(zip(self.symmetries, self.sector, strict=True))
-        for operation, sign in (*signs, *self.restored):
-            if 1 - sign * state.overlap(operation(state)).real > 10 * slack * state.sites:
-                state = projected(state, operation, sign, cutoff)
+        exact: Any = zip(self.symmetries, self.sector, strict=True)
+        for signs, slack in ((exact, 10 * cutoff * state.sites), (self.spatial, math.sqrt(cutoff))):
+            for operation, sign in signs:
+                if 1 - sign * state.overlap(operation(state)).real > slack:
+                    state = projected(state, operation, sign, cutoff)
         return state
 
 

@@ -42,9 +42,6 @@ class Sweeps:
         self._channels = max(map(len, operators))
         self._dtype = np.result_type(operators[0], *{tensor.dtype for tensor in state.tensors})
         self.max_bond = max_bond
-        self.restart(state)
-
-    def restart(self, state: Mps) -> None:
         self._turned = False
         self._tensors = [tensor.astype(self._dtype) for tensor in state.tensors]
         self._ahead = [np.ones((1, 1, 1))]  # the environments from the far end inwards

@@ -6,12 +6,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
+from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
 from phaserec.learning.crossings import phase_boundaries, varying
 from phaserec.learning.results import Results, Series
 from phaserec.learning.statistics import mean_and_interval
+from phaserec.physics.custom import described_model
 from phaserec.reports import charts
+from phaserec.states.ensemble import Ensemble
+
+_PIXELS = 300
 
 
 def line_predictions(results: Results) -> Iterator[charts.Exhibit]:
@@ -66,12 +71,13 @@ def plane_predictions(results: Results) -> Iterator[charts.Exhibit]:
     """For two varying parameters: the decision over the plane."""
     drawable = [series for series in results.series if len(varying(series.tested[0])) == 2]
     for ending, group in charts.batches(drawable, 12):
-        figure, grid = charts.panels(len(group), sharey=True)
+        figure, grid = charts.panels(len(group), 3.2, sharey=True)
         tables = [_draw_plane(axes, series) for axes, series in zip(grid, group, strict=True)]
         charts.shared_legend(figure)
         caption = (
             "The likeliest outcome at each tested point, paler where a single shot is less sure, "
-            "and the training points: for the first repeat at the largest T."
+            "and the training points: for the first repeat at the largest T. Lines are the "
+            "boundaries by which the infinite chain is labelled."
         )
         yield charts.chart(
             f"regions{ending}", "Decision regions", caption, figure, pd.concat(tables)
@@ -88,16 +94,30 @@ def _draw_plane(axes: Axes, series: Series) -> pd.DataFrame:
     colours = 1 - (1 - palette[chances.argmax(axis=1)]) * (0.08 + 0.5 * sureness)
     # A pixel takes its nearest tested point, so grids and scattered rows both fill the plane.
     spans = np.array([[x.min(), x.max()], [y.min(), y.max()]])
-    pixels = np.stack(np.meshgrid(*[np.linspace(0, 1, 300)] * 2), axis=-1)
+    pixels = np.stack(np.meshgrid(*[np.linspace(0, 1, _PIXELS)] * 2), axis=-1)
     distance, nearest = KDTree((np.c_[x, y] - spans[:, 0]) / np.ptp(spans, axis=1)).query(pixels)
     image = np.where(distance[..., None] < 2 / np.sqrt(len(x)), colours[nearest], 1).clip(0, 1)
     axes.imshow(image, extent=(*spans[0], *spans[1]), origin="lower", aspect="auto")
+    _draw_boundaries(axes, states, names, spans)
     trained = series.states.view(series.fits["train_count"][fit] > 0)
     for label, name in (
         enumerate(trained.class_names) if set(names) <= set(trained.parameters) else ()
     ):
         points = [trained.parameters[key][trained.labels == label] for key in names]
-        axes.plot(*points, linestyle="", markersize=2, label=name, **charts.style_of(label))
+        axes.plot(*points, linestyle="", markersize=2.5, label=name, **charts.style_of(label))
     axes.set(xlabel=names[0], ylabel=names[1], title=series.label)
     columns = {f"p{label}": column for label, column in enumerate(chances.T)}
     return pd.DataFrame({"series": series.label, names[0]: x, names[1]: y, **columns})
+
+
+def _draw_boundaries(axes: Axes, states: Ensemble, names: list[str], spans: np.ndarray) -> None:
+    model = described_model(states.description)
+    if model is None:
+        return
+    fixed = {name: float(values[0]) for name, values in states.parameters.items()}
+    # The middles of the pixels, which miss the round numbers where boundaries tend to lie.
+    xs, ys = (np.linspace(*span, 2 * _PIXELS + 1)[1::2].tolist() for span in spans)
+    labels = np.array([[model.label({**fixed, names[0]: x, names[1]: y}) for x in xs] for y in ys])
+    for label in np.unique(labels)[1:]:
+        inside = gaussian_filter((labels == label).astype(float), 1)
+        axes.contour(xs, ys, inside, [0.5], colors="black", linewidths=0.8)

@@ -80,3 +80,18 @@ def test_drawn_test_states_are_not_the_training_states():
     assert not set(setup.data.grid.columns["h"]) & set(setup.test.grid.columns["h"])
     (setup,) = Study({"data": {"model": "two-qubits"}, "test": {}, **rest}).setups.values()
     assert setup.data.key != setup.test.key
+
+
+def test_a_line_of_a_diagram_has_the_classes_that_it_reaches():
+    line = {"model": "cluster", "sites": 8, "j1": [0.1, 3], "j2": [0.1, 0.2]}
+    study = {"learner": [{"kind": "count"}], "sweep": {"samples": [1]}, "theory": False}
+    plane = {"j1": [-3, 0, 3], "j2": [0, 3]}
+    for renaming, labels in (
+        ({}, [-1, -1, 0, -1, 1, -1]),
+        ({"spt": "trivial"}, [-1, 0, 0, 0, 1, 0]),
+    ):
+        (setup,) = Study(
+            {**study, "data": line, "test": {**plane, "rename": renaming}}
+        ).setups.values()
+        assert setup.data.outline().class_names == ("trivial", "ferromagnet")
+        assert setup.test.outline().labels.tolist() == labels
