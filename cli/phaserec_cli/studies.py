@@ -106,15 +106,13 @@ def report(folder: Path) -> None:
 
 
 def _print_results(results: Any, folder: Path) -> None:
+    from phaserec.studies.calculations import printed_tables
+
     if len(results.rows):
         table = results.mean_errors()
         click.echo(table.to_string(float_format="{:.4f}".format, max_rows=_MAX_PRINTED_ROWS))
-    if len(results.measures):
-        columns = [
-            *results.measures.columns[: results.measures.columns.get_loc("I2")],
-            "helstrom_risk",
-        ]
-        click.echo(results.measures[columns].to_string(index=False, max_rows=_MAX_PRINTED_ROWS))
+    for table in printed_tables(results):
+        click.echo(table.to_string(index=False, max_rows=_MAX_PRINTED_ROWS, na_rep="-"))
     if results.partial:
         click.echo(f"This report is partial. {results.shortfall}")
     click.echo(f"report: {folder / 'report.html'}")

@@ -46,7 +46,7 @@ class Results:
     study: str  # the study file
     rows: pd.DataFrame
     series: list[Series]
-    measures: pd.DataFrame  # a row for each calculation and sweep point
+    measures: pd.DataFrame  # the calculations: their name, the axes, their kind and their columns
     shortfall: str  # what is missing, in words; empty when nothing is
 
     @property
@@ -62,6 +62,15 @@ class Results:
         """The column and name of the error to show: the test error, unless none was held out."""
         held_out = self.rows["test_error"].notna().any()
         return ("test_error", "test error") if held_out else ("risk", "risk")
+
+    def calculated(self, kind: str) -> tuple[pd.DataFrame, list[str]]:
+        """Return the rows and columns of one kind of calculation, and those that name a line."""
+        if not len(self.measures):
+            return self.measures, []
+        table = self.measures[self.measures["kind"] == kind]
+        keys = list(table.columns[: table.columns.get_loc("kind")])
+        used = (table.notna() & (table != "")).any()
+        return table.loc[:, used].drop(columns="kind", errors="ignore"), keys
 
     def mean_errors(self) -> pd.DataFrame:
         """Return the mean error, with a row for each learner and T and a column for each S."""

@@ -8,3 +8,7 @@ from phaserec.reports import charts
 
 def exhibits(results: Results) -> Iterator[charts.Exhibit]:
     yield from ()
+
+
+def energies(results: Results) -> Iterator[charts.Exhibit]:
+    yield from ()

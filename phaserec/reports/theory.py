@@ -10,7 +10,7 @@ from phaserec.information.bounds import generalisation_bound, is_vacuous
 from phaserec.information.measures import LEVEL_MEASURES
 from phaserec.learning.results import Results, Series, select
 from phaserec.learning.statistics import power_law_exponent, summarise
-from phaserec.reports import charts
+from phaserec.reports import charts, experiments, searches
 from phaserec.reports.curves import styled
 
 _DELTA = 0.05
@@ -178,10 +178,21 @@ def _levels(series: Series) -> pd.DataFrame:
 
 
 def calculations(results: Results) -> Iterator[charts.Exhibit]:
-    table = results.measures
+    """Each kind of calculation draws its own rows, if the study has any."""
+    for make in (
+        _measures,
+        experiments.qubit_learning,
+        experiments.pattern_reading,
+        experiments.statistical_queries,
+        searches.energies,
+    ):
+        yield from make(results)
+
+
+def _measures(results: Results) -> Iterator[charts.Exhibit]:
+    table, keys = results.calculated("complexity")
     if not len(table):
         return
-    keys = list(table.columns[: table.columns.get_loc("B")])
     swept = [key for key in keys[1:] if table[key].nunique() > 1 and table[key].dtype.kind in "if"]
     if swept:
         figure, grid = charts.panels(3)

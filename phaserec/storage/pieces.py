@@ -1,8 +1,10 @@
 """The file that each task leaves for the merge."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -10,6 +12,9 @@ import numpy as np
 from phaserec.states.ensemble import Ensemble
 from phaserec.storage import netcdf
 from phaserec.storage.datasets import read_outline, write_outline
+
+# Starts the name of each column of a calculation, whose `fits` have an entry for each of its rows.
+VALUE = "value_"
 
 
 @dataclass(frozen=True)
@@ -23,15 +28,38 @@ class Piece:
     def covers(self, shots: Sequence[float]) -> bool:
         return not self.scores or bool(np.isin(shots, self.shots).all())
 
+    def calculated(self) -> dict[int, list[dict[str, Any]]]:
+        """Return a calculation's rows, by repeat."""
+        columns = {
+            name.removeprefix(VALUE): values.tolist()
+            for name, values in self.fits.items()
+            if name.startswith(VALUE)
+        }
+        rows = defaultdict(list)
+        for place, repeat in enumerate(self.fits["repeat"].tolist()):
+            rows[repeat].append({name: values[place] for name, values in columns.items()})
+        return rows
 
-def save_piece(path: Path, piece: Piece, states: Ensemble, test_states: Ensemble | None) -> None:
+
+def save_piece(
+    path: Path, piece: Piece, states: Ensemble | None, test_states: Ensemble | None
+) -> None:
     with netcdf.create_file(path, "task") as file:
         file.attrs["shots"] = piece.shots
         for name, arrays in (("fits", piece.fits), ("scores", piece.scores)):
             group = file.create_group(name, track_order=True)
             for key, values in arrays.items():
-                group.create_dataset(key, data=values, fletcher32=True)
-        write_outlines(file, states, test_states)
+                group.create_dataset(key, data=_storable(values), fletcher32=True)
+        if states is not None:
+            write_outlines(file, states, test_states)
+
+
+def _storable(values: np.ndarray) -> np.ndarray:
+    """Give text a fixed length, without which it could have no checksum."""
+    if values.dtype.kind != "U":
+        return values
+    encoded = np.strings.encode(values)
+    return encoded.astype(h5py.string_dtype(length=encoded.itemsize))
 
 
 def load_piece(path: Path) -> Piece:

@@ -1,18 +1,21 @@
-"""Measures of an ensemble, on their own and as the tasks of a study that only calculate."""
+"""Measures of an ensemble, and the registry of everything that a study can calculate."""
 
 import contextlib
+import pkgutil
 from abc import abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pydantic
 
 from phaserec.circuits.layouts import central_sites
-from phaserec.core.errors import InputError, TooLargeError
+from phaserec.core.errors import InputError, TooLargeError, unknown_name
 from phaserec.core.files import PathLike
 from phaserec.core.progress import say
 from phaserec.core.resources import one_blas_thread, require_memory
-from phaserec.core.settings import Settings
+from phaserec.core.seeds import derive_seed
+from phaserec.information.calculation import Calculation, Experiment, Row
 from phaserec.information.factors import factors_of
 from phaserec.information.measures import Complexity, Question, measure
 from phaserec.learning.base import TrainedModel
@@ -20,6 +23,20 @@ from phaserec.learning.windows import Window
 from phaserec.states.ensemble import Ensemble
 from phaserec.storage.models import load_model
 from phaserec.studies.training import as_ensemble
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from phaserec.learning.results import Results
+
+# Named by import path, so that a study pays only for the kinds that it uses.
+_CALCULATIONS = {
+    "complexity": "phaserec.studies.calculations:Measures",
+    "qubit-learning": "phaserec.information.qubit_learning:QubitLearning",
+    "pattern-reading": "phaserec.information.pattern_reading:PatternReading",
+    "statistical-query": "phaserec.learning.queries:ParityQueries",
+    "energy-search": "phaserec.learning.search.energy:EnergySearch",
+}
 
 
 def complexity(
@@ -73,9 +90,40 @@ def gram_matrix(dataset: Ensemble | PathLike) -> np.ndarray:
         return vectors.conj() @ vectors.T
 
 
-class Calculation(Settings):
-    kind: ClassVar[str] = ""
-    seconds_per_fit: ClassVar[float] = 5.0
+def calculate(kind: str, seed: int = 0, **settings: Any) -> "pd.DataFrame":
+    """Return the rows of a calculation that needs no states, as a study's first repeat gives them.
+
+    >>> calculate("pattern-reading", fidelity=0.6, distances=1)["optimal"].round(6).tolist()
+    [0.1]
+    """
+    import pandas as pd
+
+    calculation = calculation_class(kind)(**settings)
+    if not isinstance(calculation, Experiment):
+        raise InputError(f"{kind} needs states; call phaserec.{kind} on them")
+    return pd.DataFrame(experiment_rows(calculation, seed))
+
+
+def experiment_rows(experiment: Experiment, seed: int, repeat: int = 0) -> list[Row]:
+    with one_blas_thread():
+        return experiment.rows(derive_seed(seed, "calculation", repeat))
+
+
+def calculation_class(kind: str) -> type[Calculation]:
+    if kind.lower() not in _CALCULATIONS:
+        raise unknown_name("calculation", kind, _CALCULATIONS)
+    return pkgutil.resolve_name(_CALCULATIONS[kind.lower()])
+
+
+def printed_tables(results: "Results") -> Iterator["pd.DataFrame"]:
+    """Yield the main columns of each kind of calculation in these results."""
+    for kind in results.measures["kind"].unique() if len(results.measures) else ():
+        table, keys = results.calculated(kind)
+        yield table[[*keys, *(name for name in calculation_class(kind).printed if name in table)]]
+
+
+class OfStates(Calculation):
+    """A calculation on a study's states."""
 
     joint_copies: int = pydantic.Field(1, ge=1)
 
@@ -83,15 +131,16 @@ class Calculation(Settings):
     def compute(self, states: Ensemble) -> dict[str, float]: ...
 
 
-class Measures(Window, Calculation):
+class Measures(Window, OfStates):
     kind: ClassVar[str] = "complexity"
+    printed: ClassVar[tuple[str, ...]] = ("B", "helstrom_risk")
 
     def compute(self, states: Ensemble) -> dict[str, float]:
         seen = self.seen(states.sites, states.classes)
         return _numbers(complexity(states, seen, copies=self.joint_copies))
 
 
-class Theory(Calculation):
+class Theory(OfStates):
     """The measures that a report sets beside a learner, unless they are out of reach."""
 
     first: int
@@ -102,9 +151,6 @@ class Theory(Calculation):
             seen = range(self.first, self.stop)
             return _numbers(complexity(states, seen, copies=self.joint_copies, pairs=False))
         return {}
-
-
-CALCULATIONS: dict[str, type[Calculation]] = {Measures.kind: Measures}
 
 
 def _numbers(found: Complexity) -> dict[str, float]:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from phaserec.core.errors import InputError, unknown_name
+from phaserec.core.errors import InputError
 from phaserec.core.settings import located, lower_keys
 from phaserec.learning.registry import embedding_class, learner_class, make_learner
-from phaserec.studies.calculations import CALCULATIONS, Calculation
+from phaserec.studies.calculations import OfStates, calculation_class
 from phaserec.studies.study_file import StudyFile
 from phaserec.studies.sweep import picked
 
@@ -20,7 +20,7 @@ class Entry:
     name: str
     kind: Any
     settings: dict[str, Any]
-    data: dict[str, Any]
+    data: dict[str, Any] | None  # its [data] table, if it needs states
     embedding: "Entry | None" = None
 
     @property
@@ -54,8 +54,10 @@ def learner_entries(file: StudyFile) -> list[Entry]:
 def calculation_entries(file: StudyFile) -> list[Entry]:
     with located("[[calculation]]"):
         entries = []
-        for name, kind, settings in _named(file.calculation, _calculation_class):
-            data = lower_keys(settings.pop("data", file.data))
+        for name, kind, settings in _named(file.calculation, calculation_class):
+            data = (
+                lower_keys(settings.pop("data", file.data)) if issubclass(kind, OfStates) else None
+            )
             entries.append(Entry(name, kind, settings, data))
         return entries
 
@@ -87,10 +89,4 @@ def _embedding(shared: dict[str, Any], own: dict[str, Any]) -> Entry | None:
         return None
     if "kind" not in table:
         raise InputError('its embedding has no kind; write, for example, kind = "ib"')
-    return Entry("[embedding]", embedding_class(str(table.pop("kind"))), table, {})
-
-
-def _calculation_class(kind: str) -> type[Calculation]:
-    if kind.lower() not in CALCULATIONS:
-        raise unknown_name("calculation", kind, CALCULATIONS)
-    return CALCULATIONS[kind.lower()]
+    return Entry("[embedding]", embedding_class(str(table.pop("kind"))), table, None)

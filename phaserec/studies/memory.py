@@ -18,7 +18,7 @@ def estimate_job_bytes(study: Study, tasks: list[Task], cpus: int) -> float:
     outlines = [
         (setup.method, setup.data.outline())
         for setup in study.setups.values()
-        if isinstance(setup.method, Learner)
+        if setup.data and isinstance(setup.method, Learner)
     ]
     fits = [learner.peak_bytes(data, study.plan.samples[-1]) for learner, data in outlines]
     # The merge holds every fit's probabilities.

@@ -21,9 +21,6 @@ class Fit(NamedTuple):
     repeat: int
 
 
-ONCE = Fit(0, 0)
-
-
 @dataclass(frozen=True)
 class Line:
     """One learner or calculation at one point of the sweep's further axes."""
@@ -34,13 +31,15 @@ class Line:
     sees: str
     settings: dict[str, Any]
     theory: str | None = None  # the setup that measures the states that this learner sees
+    kind: str = "complexity"  # of a calculation
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
     seconds_per_fit: float
-    calculates: bool = False  # once, rather than for every T and repeat
+    calculates: bool = False  # `repeats` times, rather than for every T and repeat
+    repeats: int = 1
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,8 @@ class Plan:
         tasks: list[Task] = []
         for setup, workload in self.workloads.items():
             size = max(1, int(_TASK_SECONDS / workload.seconds_per_fit))
-            every = [ONCE] if workload.calculates else self.fits
+            calculated = [Fit(0, repeat) for repeat in range(workload.repeats)]
+            every = calculated if workload.calculates else self.fits
             for first in range(0, len(every), size):
                 fits = every[first : first + size]
                 name = (

@@ -11,6 +11,7 @@ import pandas as pd
 from phaserec.core.cache import cache_falling_back_to
 from phaserec.core.errors import PhaserecError
 from phaserec.core.files import PathLike, write_file
+from phaserec.information.calculation import Row
 from phaserec.learning.results import Results, Series, select
 from phaserec.storage.pieces import load_piece_outlines
 from phaserec.storage.results import load_results, save_results
@@ -49,21 +50,32 @@ def report(folder: PathLike) -> Results:
 
 def merge(run: RunFolder) -> Results:
     plan = run.plan()
-    merged = [found for line in plan.lines if (found := _merge_line(run, plan, line))]
+    calculations = {
+        setup: _calculated(run, setup, workload.repeats)
+        for setup, workload in plan.workloads.items()
+        if workload.calculates
+    }
+    theory = {setup: found[0][0] for setup, found in calculations.items() if found}
+    merged = [
+        found
+        for line in plan.lines
+        if (found := _merge_line(run, plan, line, theory.get(line.theory or "", {})))
+    ]
     calculated = [
-        {"calculation": line.name, **line.axes, **values}
+        {"calculation": line.name, **line.axes, "kind": line.kind, **row}
         for line in plan.calculations
-        if (values := _calculated(run, line.setup))
+        for rows in calculations[line.setup]
+        for row in rows
     ]
     if not merged and not calculated:
         raise PhaserecError(f"no task in {run.path} has finished yet; see phaserec status")
     rows = pd.concat([table for table, _ in merged] or [pd.DataFrame()], ignore_index=True)
-    calculations = [key for key, workload in plan.workloads.items() if workload.calculates]
-    lacking = sum(_calculated(run, key) is None for key in calculations)
+    wanted = sum(plan.workloads[setup].repeats for setup in calculations)
+    lacking = wanted - sum(map(len, calculations.values()))
     shortfall = [f"It has {len(rows):,} of the study's {plan.rows:,} rows."] * (
         len(rows) < plan.rows
     )
-    shortfall += [f"It lacks {lacking} of {len(calculations)} calculations."] * bool(lacking)
+    shortfall += [f"It lacks {lacking} of {wanted} calculations."] * bool(lacking)
     series, measures = [series for _, series in merged], pd.DataFrame(calculated)
     results = Results(
         plan.title, plan.description, plan.text, rows, series, measures, " ".join(shortfall)
@@ -77,14 +89,17 @@ def merge(run: RunFolder) -> Results:
     return results
 
 
-def _calculated(run: RunFolder, setup: str | None) -> dict[str, float] | None:
-    for _, piece in run.pieces(setup or ""):
-        values = piece.fits.items()
-        return {name[6:]: float(v[0]) for name, v in values if name.startswith("value_")}
-    return None
+def _calculated(run: RunFolder, setup: str, repeats: int) -> list[list[Row]]:
+    """Return the rows of each finished repeat."""
+    found: dict[int, list[Row]] = {}
+    for _, piece in run.pieces(setup):
+        found |= piece.calculated()
+    return [found[repeat] for repeat in range(repeats) if repeat in found]
 
 
-def _merge_line(run: RunFolder, plan: Plan, line: Line) -> tuple[pd.DataFrame, Series] | None:
+def _merge_line(
+    run: RunFolder, plan: Plan, line: Line, theory: Row
+) -> tuple[pd.DataFrame, Series] | None:
     order = {fit: place for place, fit in enumerate(sorted(plan.fits))}
     found = np.zeros(len(order), dtype=bool)
     arrays: dict[str, np.ndarray] = {}
@@ -127,7 +142,7 @@ def _merge_line(run: RunFolder, plan: Plan, line: Line) -> tuple[pd.DataFrame, S
         line.settings,
         *outlines,
         arrays,
-        _calculated(run, line.theory) or {},
+        theory,
     )
 
 

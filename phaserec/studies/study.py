@@ -14,12 +14,13 @@ from phaserec.circuits.layouts import describe_sites
 from phaserec.core.errors import InputError, TooLargeError, unknown_name
 from phaserec.core.seeds import digest
 from phaserec.core.settings import Settings, located, lower_keys
+from phaserec.information.calculation import Calculation
 from phaserec.learning.base import Learner
 from phaserec.learning.shots import checked_shots, majority_vote
 from phaserec.learning.splits import require_samples
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.tables import RowPool, rows_of
-from phaserec.studies.calculations import Calculation, Theory
+from phaserec.studies.calculations import Theory
 from phaserec.studies.entries import Entry, calculation_entries, learner_entries
 from phaserec.studies.identity import settings_identity
 from phaserec.studies.plan import Line, Plan, Workload
@@ -37,7 +38,7 @@ class Setup:
     """One learner or calculation on one source: all that a fit needs beside its T and repeat."""
 
     name: str
-    data: Source
+    data: Source | None
     method: Learner | Calculation
     test: Source | None = None
     seed: int = 0
@@ -45,7 +46,7 @@ class Setup:
 
     @functools.cached_property
     def key(self) -> str:
-        sources = (self.data.key, self.test and self.test.key)
+        sources = (self.data and self.data.key, self.test and self.test.key)
         return digest(sources, settings_identity(self.method), self.seed, self.replace)
 
 
@@ -78,6 +79,7 @@ class Study:
         self._check_axes(axes, learners + calculations)
         points = math.prod(map(len, axes.values()))
         rows = points * len(learners) * len(samples) * len(shots) * file.repeats
+        rows += points * file.repeats * sum(entry.kind.repeated for entry in calculations)
         if max(rows, points) > MAX_ROWS:
             raise TooLargeError(
                 f"the study has {max(rows, points):,} rows; the limit is {MAX_ROWS:,}"
@@ -88,22 +90,27 @@ class Study:
         calculated = [
             self._calculation(e, point) for e in calculations for point in sweep_points(axes)
         ]
-        workloads = {
-            key: Workload(
-                each.name, each.method.seconds_per_fit, isinstance(each.method, Calculation)
-            )
-            for key, each in self.setups.items()
-        }
+        workloads = {key: self._workload(setup) for key, setup in self.setups.items()}
         texts = (file.title, file.description, self.text)
         return Plan(*texts, file.repeats, samples, shots, lines, calculated, workloads)
+
+    def _workload(self, setup: Setup) -> Workload:
+        method = setup.method
+        if not isinstance(method, Calculation):
+            return Workload(setup.name, method.seconds_per_fit)
+        repeats = self.file.repeats if method.repeated else 1
+        return Workload(setup.name, method.seconds_per_fit, True, repeats)
 
     def _check_axes(self, axes: Mapping[str, list[Any]], entries: list[Entry]) -> None:
         first = {name: values[0] for name, values in axes.items()}
         known = {"samples", "shots"}
         for entry in entries:
+            known |= entry.keys
+            if entry.data is None:
+                continue
             with located("[data]"):
                 data = _at_point(entry.data, first)
-            known |= {*source_keys(data), *entry.keys}
+            known |= set(source_keys(data))
             if self.file.test is not None:
                 with located("[test]"):
                     known |= {f"test.{key}" for key in source_keys(self._test_table(data, first))}
@@ -132,7 +139,7 @@ class Study:
     def _line(
         self, entry: Entry, point: Mapping[str, Any], samples: list[int], shots: list[float]
     ) -> Line:
-        data_table = _at_point(entry.data, point)
+        data_table = _at_point(self.file.data, point)
         data, test = self._source("[data]", data_table), None
         states = data.outline()
         with located("[data]"):
@@ -158,12 +165,17 @@ class Study:
         return Line(entry.name, axis_values(point), key, sees, _shown(learner), theory)
 
     def _calculation(self, entry: Entry, point: Mapping[str, Any]) -> Line:
-        data, calculation = self._source("[data]", _at_point(entry.data, point)), entry.made(point)
-        with located(entry.name):
-            (states := data.outline()).require_classes()
-            sees = describe_sites(calculation.seen(states.sites, states.classes), states.sites)
-        key = self._keep(Setup(entry.name, data, calculation))
-        return Line(entry.name, axis_values(point), key, sees, _shown(calculation))
+        calculation = entry.made(point)
+        if entry.data is None:
+            setup, sees = Setup(entry.name, None, calculation, seed=self.file.seed), ""
+        else:
+            data = self._source("[data]", _at_point(entry.data, point))
+            with located(entry.name):
+                (states := data.outline()).require_classes()
+                sees = describe_sites(calculation.seen(states.sites, states.classes), states.sites)
+            setup = Setup(entry.name, data, calculation)
+        key, shown = self._keep(setup), _shown(calculation)
+        return Line(entry.name, axis_values(point), key, sees, shown, kind=calculation.kind)
 
     def _keep(self, setup: Setup) -> str:
         return self.setups.setdefault(setup.key, setup).key

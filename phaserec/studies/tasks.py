@@ -9,14 +9,15 @@ import numpy as np
 
 from phaserec.core.errors import FormatError, InputError, PhaserecError
 from phaserec.core.interrupts import Interrupted, stop_if_requested
+from phaserec.information.calculation import Experiment
 from phaserec.learning.base import Classifier, Learner, Prediction, TrainedModel
 from phaserec.learning.checkpoint import checkpointed
 from phaserec.learning.splits import as_sample, draw_training
 from phaserec.states.ensemble import UNLABELLED, Ensemble
 from phaserec.storage.models import load_model, save_model
-from phaserec.storage.pieces import Piece, save_piece
+from phaserec.storage.pieces import VALUE, Piece, save_piece
 from phaserec.studies import attempts
-from phaserec.studies.calculations import Calculation
+from phaserec.studies.calculations import OfStates, experiment_rows
 from phaserec.studies.folder import RunFolder
 from phaserec.studies.plan import Fit, Task
 from phaserec.studies.sources import loaded
@@ -49,12 +50,12 @@ def run_job(job: Job) -> tuple[Task, str | None]:
 
 
 def _run_fits(job: Job) -> None:
-    states, test = loaded(job.setup.data), loaded(job.setup.test) if job.setup.test else None
-    finished = []
+    states, test = (loaded(each) if each else None for each in (job.setup.data, job.setup.test))
+    finished: list[tuple[_Arrays, _Arrays]] = []
     try:
         for fit in job.task.fits:
             stop_if_requested()
-            finished.append(_run_fit(job, fit, states, test))
+            finished += _records(job, fit, states, test)
     finally:
         if finished:
             fits, scores = (_stacked(side) for side in zip(*finished, strict=True))
@@ -66,17 +67,28 @@ def _stacked(records: Sequence[_Arrays]) -> dict[str, np.ndarray]:
     return {name: np.array([record[name] for record in records]) for name in records[0]}
 
 
+def _records(
+    job: Job, fit: Fit, states: Any, test: Ensemble | None
+) -> list[tuple[_Arrays, _Arrays]]:
+    """Return a learner's arrays and scores, or each row of a calculation."""
+    method: Any = job.setup.method
+    if isinstance(method, Experiment):
+        rows = experiment_rows(method, job.setup.seed, fit.repeat)
+    elif isinstance(method, OfStates):
+        rows = [method.compute(states)]
+    else:
+        return [_run_fit(job, method, fit, states, test)]
+    if method.repeated:
+        rows = [{"repeat": fit.repeat, **row} for row in rows]
+    return [({**fit._asdict(), **{VALUE + k: v for k, v in row.items()}}, {}) for row in rows]
+
+
 def _run_fit(
-    job: Job, fit: Fit, states: Ensemble, test: Ensemble | None
+    job: Job, learner: Learner, fit: Fit, states: Ensemble, test: Ensemble | None
 ) -> tuple[_Arrays, _Arrays]:
     setup = job.setup
-    if isinstance(setup.method, Calculation):
-        return {
-            **fit._asdict(),
-            **{f"value_{k}": v for k, v in setup.method.compute(states).items()},
-        }, {}
     drawn = draw_training(states, fit.samples, setup.seed, fit.repeat, setup.replace)
-    classifier = _classifier(job, setup.method, fit, states, drawn)
+    classifier = _classifier(job, learner, fit, states, drawn)
     counts = np.bincount(drawn, minlength=len(states)).astype(np.int32)
     prediction = _predicted(classifier, states, states.classes)
     errors = np.array([prediction.errors(states.labels, shots) for shots in job.shots])

@@ -1,0 +1,34 @@
+"""What a calculation is: settings that give rows of numbers, with no classifier to score."""
+
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import pydantic
+
+from phaserec.core.settings import Settings
+
+Row = dict[str, Any]  # numbers and text, under the same names in each row
+
+Item = TypeVar("Item")
+# A list that a sweep, or a user with a single value, may give as that value.
+OneOrMore = Annotated[
+    tuple[Item, ...],
+    pydantic.BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
+    pydantic.Field(min_length=1),
+]
+
+
+class Calculation(Settings):
+    kind: ClassVar[str] = ""
+    seconds_per_fit: ClassVar[float] = 5.0
+    # Whether a study runs it once for each repeat, each time with a seed of its own.
+    repeated: ClassVar[bool] = False
+    # The columns that a run prints.
+    printed: ClassVar[tuple[str, ...]] = ()
+
+
+class Experiment(Calculation):
+    """A calculation that needs no states."""
+
+    @abstractmethod
+    def rows(self, seed: int) -> list[Row]: ...
