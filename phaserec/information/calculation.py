@@ -26,6 +26,11 @@ class Calculation(Settings):
     # The columns that a run prints.
     printed: ClassVar[tuple[str, ...]] = ()
 
+    @classmethod
+    def printed_rows(cls, table: Any, keys: list[str]) -> Any:
+        """Return the rows of a pandas table that a run prints. `keys` name a sweep's point."""
+        return table
+
 
 class Experiment(Calculation):
     """A calculation that needs no states."""

@@ -11,12 +11,12 @@ import pydantic
 from scipy.special import bdtrc
 from scipy.stats import binom
 
+from phaserec.circuits.noise import Probability
 from phaserec.information.calculation import Experiment, OneOrMore, Row
 from phaserec.information.measures import Question, measure
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.linear_algebra import square_root_factor
 
-Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 _MAX_PATTERNS = 256
 _MAX_ENUMERATED_PIXELS = 16
 
@@ -26,8 +26,8 @@ class PatternReading(Experiment):
     seconds_per_fit: ClassVar[float] = 0.5
     printed: ClassVar[tuple[str, ...]] = ("F", "distance", "lower", "optimal", "pixelwise", "upper")
 
-    fidelity: Share | None = None  # of two pure outputs; or else two pure-loss channels:
-    transmissivities: tuple[Share, Share] | None = None
+    fidelity: Probability | None = None  # of two pure outputs; or else two pure-loss channels:
+    transmissivities: tuple[Probability, Probability] | None = None
     photons: float = pydantic.Field(1.0, ge=0)  # the mean in each probe
     probe: Literal["coherent", "entangled"] = "coherent"
     probes: int = pydantic.Field(1, ge=1)  # for each pixel

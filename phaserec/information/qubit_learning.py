@@ -45,6 +45,10 @@ class QubitLearning(Experiment):
             )
         return self
 
+    @classmethod
+    def printed_rows(cls, table: Any, keys: list[str]) -> Any:
+        return table[table["n"] == table.groupby(keys)["n"].transform("max")]
+
     @property
     def _difference(self) -> np.ndarray:
         return self.prior * np.array(self.r) - (1 - self.prior) * np.array(self.s)

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 import pydantic
 
+from phaserec.circuits.noise import GateNoise, Probability
 from phaserec.core.errors import InputError
 from phaserec.core.seeds import generator
 from phaserec.core.settings import Settings
@@ -21,7 +22,7 @@ class Query(Settings):
 
 
 class _BiasedQuery(Query):
-    bias: float = pydantic.Field(0.0, ge=0, le=1)
+    bias: Probability = 0.0
 
 
 def query_shots(tolerance: float, delta: float = 0.05, bias: float = 0.0) -> int:
@@ -53,9 +54,9 @@ class ParityQueries(Query, Experiment):
     printed: ClassVar[tuple[str, ...]] = ("bias", "query_shots", "copies", "answered", "learned")
 
     secret: str = pydantic.Field("10110010", pattern="^[01]+$", max_length=256)
-    noise: float = pydantic.Field(0.0, ge=0, le=1)  # global depolarising, after each layer
+    noise: Probability = 0.0  # global depolarising, after each layer
     layers: int = pydantic.Field(1, ge=1)
-    readout: float = pydantic.Field(0.0, ge=0, le=1)
+    readout_error: Probability = 0.0
     trials: int = pydantic.Field(10_000, ge=1, le=10**5)
 
     def rows(self, seed: int) -> list[Row]:
@@ -84,7 +85,8 @@ class ParityQueries(Query, Experiment):
             signal = read**2 * pairs - read * (singles[:-1] + singles[-1])
             return ((1 + kept * signal) / 4).round(14).clip(0, 1)
 
-        return both_minus(1, 1), both_minus((1 - self.noise) ** self.layers, 1 - 2 * self.readout)
+        survival = GateNoise(noise=self.noise, channel="global").survival(self.layers)
+        return both_minus(1, 1), both_minus(survival, 1 - 2 * self.readout_error)
 
 
 def parity_example(secret: str) -> Mps:

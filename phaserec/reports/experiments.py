@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phaserec.information.qubit_learning import QubitLearning
 from phaserec.learning.results import Results, series_label
 from phaserec.reports import charts
 
@@ -63,7 +64,7 @@ def qubit_learning(results: Results) -> Iterator[charts.Exhibit]:
         numbers = pd.concat([rows for _, rows in group])
         title = "Learning to classify two qubit states"
         yield charts.chart(f"qubit-learning{ending}", title, caption, figure, numbers)
-    largest = table[table["n"] == table.groupby(keys)["n"].transform("max")]
+    largest = QubitLearning.printed_rows(table, keys)
     caption = "n times the excess risk: its limit, and the simulation at the largest n."
     yield as_table("qubit-constants", "Excess-risk constants", caption, largest)
 
@@ -91,9 +92,7 @@ def pattern_reading(results: Results) -> Iterator[charts.Exhibit]:
             "Shaded: the bounds, which hold for any outputs of that fidelity, mixed ones too."
         )
         yield charts.chart(f"pattern-reading{ending}", "Reading patterns", caption, figure, table)
-    caption = (
-        "F is the root fidelity of one pixel's outputs; distance is the least between classes."
-    )
+    caption = "F is the root fidelity of a pixel's outputs; distance is the least between classes."
     yield as_table("pattern-errors", "Errors in reading patterns", caption, table)
 
 

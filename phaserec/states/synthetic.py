@@ -6,11 +6,14 @@ from typing import Annotated
 import numpy as np
 import pydantic
 
+from phaserec.core.errors import InputError
 from phaserec.core.seeds import derive_seed, generator
 from phaserec.core.settings import Settings
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.linear_algebra import densities
 from phaserec.states.tables import table_of
+
+_TEACHER_DRAWS = 1000
 
 
 class Synthetic(Settings):
@@ -70,6 +73,49 @@ class TwoQubits(Synthetic):
         )
 
 
+class Teacher(Synthetic):
+    """Three qubits Ry(x)|0>, labelled by the last qubit of a random circuit (arXiv:2010.10217).
+
+    The circuit is layers of Ry and a chain of CNOTs. States that it gives the outcome 0
+    with a chance between 1/4 and 3/4 are left out.
+    """
+
+    points: int = pydantic.Field(150, ge=1, le=10**6)  # a class
+    teacher: int = 0  # seeds the circuit
+    teacher_layers: int = pydantic.Field(3, ge=1, le=100)
+    seed: int = 0
+
+    def ensemble(self) -> Ensemble:
+        chain = np.eye(8)[[0, 1, 3, 2, 7, 6, 4, 5]]  # CNOTs from 0 to 1 and from 1 to 2
+        circuit = np.eye(8)
+        shape = (self.teacher_layers, 3)
+        for angles in generator("teacher", self.teacher).uniform(0, 2 * np.pi, shape):
+            circuit = chain @ _ry_on_each(angles[None])[0] @ circuit
+        stream, kept = generator("teacher's states", self.seed), np.zeros((0, 9))
+        for _ in range(_TEACHER_DRAWS):
+            states = _ry_on_each(stream.uniform(0, 2 * np.pi, (2 * self.points, 3)))[:, :, 0]
+            zero = np.sum((states @ circuit.T)[:, ::2] ** 2, axis=1)
+            kept = np.r_[kept, np.c_[states, zero > 0.5][np.abs(zero - 0.5) >= 0.25]]
+            classes = [kept[kept[:, -1] == label][: self.points, :-1] for label in (0, 1)]
+            if min(map(len, classes)) == self.points:
+                about = (
+                    f"uniform angles that a teacher of depth {self.teacher_layers} labels clearly"
+                )
+                return Ensemble.from_arrays(
+                    np.concatenate(classes),
+                    np.repeat([0, 1], self.points),
+                    description={"model": "teacher", "distribution": about},
+                )
+        raise InputError(f"teacher {self.teacher} labels too few states clearly; choose another")
+
+
+def _ry_on_each(angles: np.ndarray) -> np.ndarray:
+    """Return the matrices (row, 8, 8) for angles (row, qubit)."""
+    cos, sin = np.cos(angles.T / 2), np.sin(angles.T / 2)
+    turns = np.moveaxis(np.array([[cos, -sin], [sin, cos]]), 2, 0)
+    return np.einsum("adr,ber,cfr->rabcdef", *turns).reshape(-1, 8, 8)
+
+
 class Moons(Synthetic):
     """Two interleaved half circles, as a table."""
 
@@ -106,6 +152,7 @@ class Digits(Synthetic):
 SYNTHETIC: dict[str, type[Synthetic]] = {
     "gaussians": Gaussians,
     "two-qubits": TwoQubits,
+    "teacher": Teacher,
     "moons": Moons,
     "digits": Digits,
 }

@@ -118,8 +118,9 @@ def calculation_class(kind: str) -> type[Calculation]:
 def printed_tables(results: "Results") -> Iterator["pd.DataFrame"]:
     """Yield the main columns of each kind of calculation in these results."""
     for kind in results.measures["kind"].unique() if len(results.measures) else ():
-        table, keys = results.calculated(kind)
-        yield table[[*keys, *(name for name in calculation_class(kind).printed if name in table)]]
+        (table, keys), calculation = results.calculated(kind), calculation_class(kind)
+        columns = [*keys, *(name for name in calculation.printed if name in table)]
+        yield calculation.printed_rows(table, keys)[columns]
 
 
 class OfStates(Calculation):

@@ -1,0 +1,1 @@
+"""Architecture search with weight sharing, for classifiers and for energies."""
