@@ -25,7 +25,7 @@ from phaserec.states.mps import Mps
 
 # A study's fits have this metric if they are of these learners.
 THRESHOLD = "spt_threshold"
-_MAX_DEPTH = 4
+_MAX_DEPTH = 6
 _Z_BASIS, _X_BASIS = np.eye(2), np.array([[1.0, 1.0], [1.0, -1.0]]) / math.sqrt(2)
 
 

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from phaserec.learning.crossings import crossings, phase_boundaries, varying
-from phaserec.learning.results import Results, Series
+from phaserec.learning.results import Results, Series, series_label
 from phaserec.learning.spt import THRESHOLD, copies_needed, spt_class
 from phaserec.reports import charts
 from phaserec.reports.curves import styled
+
+_SIZES = ("sites", "depth", "length")
 
 
 @dataclass(frozen=True)
@@ -33,23 +35,37 @@ class _Line:
         columns = {self.parameter: self.values, "output": self.outputs, "copies_needed": copies}
         return pd.DataFrame({"learner": self.series.learner, **self.series.axes, **columns})
 
-    def transitions(self) -> Iterator[dict[str, Any]]:
-        """Yield where it leaves the SPT phase at each end, by two definitions."""
-        threshold, inside = self.series.fits[THRESHOLD][0], np.flatnonzero(self.inside)
-        middle = inside[len(inside) // 2] if len(inside) else None
-        for edge in self.edges if middle is not None else ():
-            rising = bool(edge < self.values[middle])
-            side = np.sign(self.values - self.values[middle]) != (1 if rising else -1)
-            values, first = np.unique(self.values[side], return_index=True)
-            outputs = self.outputs[side][first]
-            (crossing,) = crossings(values, outputs[None] - threshold + 0.5, rising)
-            steepest = np.abs(np.diff(outputs) / np.diff(values)).argmax()
+    @property
+    def family(self) -> str:
+        """The label that it shares with the same test at other sizes."""
+        axes = {name: value for name, value in self.series.axes.items() if name not in _SIZES}
+        return series_label(self.series.learner, axes)
+
+    @property
+    def size(self) -> list[Any]:
+        return [self.series.axes.get(name, 0) for name in _SIZES]
+
+    def transitions(self, smaller: "_Line | None") -> Iterator[dict[str, Any]]:
+        """Yield where it leaves the SPT phase at each end, by three definitions."""
+        if not self.inside.any():
+            return
+        middle = np.quantile(self.values[self.inside], 0.5, method="nearest")
+        lead = self.outputs - (smaller.outputs if smaller else np.nan)
+        for edge in self.edges:
+            rising = bool(edge < middle)
+            values, places = np.unique(self.values, return_index=True)
+            side = values <= middle if rising else values >= middle
+            values, places = values[side], places[side]
+            margins = np.array([self.outputs - self.series.fits[THRESHOLD][0], lead])[:, places]
+            crossing, meeting = crossings(values, np.nan_to_num(margins) + 0.5, rising)
+            steepest = np.abs(np.diff(margins[0]) / np.diff(values)).argmax()
             yield {
                 "learner": self.series.label,
                 "sees": self.series.sees,
                 "labels change": edge,
                 "crosses the threshold": crossing,
                 "steepest": values[steepest : steepest + 2].mean(),
+                "meets the size below": meeting,
             }
 
 
@@ -68,8 +84,14 @@ def exhibits(results: Results) -> Iterator[charts.Exhibit]:
         lines = [(line, style) for series, style in group if (line := _line(series))]
         if lines:
             yield _outputs(ending, lines)
-        if found := [row for line, _ in lines for row in line.transitions()]:
-            yield _transitions(ending, pd.DataFrame(found))
+    every = [line for series in results.series if (line := _line(series))]
+    if found := [row for line in every for row in line.transitions(_size_below(line, every))]:
+        yield _transitions(pd.DataFrame(found))
+
+
+def _size_below(line: _Line, lines: list[_Line]) -> _Line | None:
+    smaller = [other for other in lines if other.family == line.family and other.size < line.size]
+    return max(smaller, key=lambda other: other.size, default=None)
 
 
 def _outputs(ending: str, lines: list[tuple[_Line, dict[str, Any]]]) -> charts.Exhibit:
@@ -83,7 +105,9 @@ def _outputs(ending: str, lines: list[tuple[_Line, dict[str, Any]]]) -> charts.E
         axes.set(xlabel=first.parameter, ylabel=label)
         for edge in first.edges:
             axes.axvline(edge, color=charts.GREY, linestyle=":", linewidth=0.9)
-    right.set_ylim(bottom=0)
+    right.set_yscale("log")
+    right.yaxis.set_major_formatter("{x:g}")
+    right.yaxis.set_minor_formatter("")
     charts.shared_legend(figure)
     caption = (
         "Left: the mean of each test's ±1 output, computed exactly. Right: the copies of an SPT "
@@ -94,12 +118,13 @@ def _outputs(ending: str, lines: list[tuple[_Line, dict[str, Any]]]) -> charts.E
     return charts.chart(f"spt-outputs{ending}", title, caption, figure, pd.concat(tables))
 
 
-def _transitions(ending: str, numbers: pd.DataFrame) -> charts.Exhibit:
+def _transitions(numbers: pd.DataFrame) -> charts.Exhibit:
     caption = (
-        "The crossing is interpolated between neighbouring states. The steepest point needs no "
-        "threshold, but is only as fine as the grid."
+        "Crossings are interpolated between neighbouring states, and the steepest point is only as "
+        "fine as the grid. The last column is where the outputs of one test at two sizes are "
+        "equal, which needs no threshold and is least shifted by the size."
     )
     shown = numbers.copy()
     shown[numbers.columns[2:]] = numbers.iloc[:, 2:].map(lambda x: f"{x:.4f}".replace("nan", "–"))
     title = "Where the SPT phase ends"
-    return charts.Exhibit(f"spt-transition{ending}", title, caption, numbers, shown=shown)
+    return charts.Exhibit("spt-transition", title, caption, numbers, shown=shown)

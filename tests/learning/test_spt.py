@@ -4,15 +4,19 @@ import functools
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import dense
 import phaserec
 from phaserec.core.errors import InputError
-from phaserec.learning.spt import SptPrediction, copies_needed
+from phaserec.learning.results import Results, Series
+from phaserec.learning.spt import THRESHOLD, SptPrediction, copies_needed
+from phaserec.reports import spt
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.mps import Mps
+from phaserec.states.pools import AbsentPool
 
 X, Z = dense.MATRICES["X"], dense.MATRICES["Z"]
 MINUS, CZ = (np.eye(2) - X) / 2, np.diag([1, 1, 1, -1])
@@ -156,3 +160,30 @@ def test_what_it_cannot_do_is_refused():
         outputs("string-order", [near_cluster(15, 0, 0)], length=4)
     with pytest.raises(InputError, match='a class named "spt"'):
         phaserec.train(Ensemble.from_mps([near_cluster(15, 0, 0)] * 2, [0, 1]), "exact-qcnn")
+
+
+def test_the_transition_of_cluster_ising_is_found_within_two_hundredths():
+    couplings = {"h1": 0.5, "h2": [0.403, 0.443]}
+    states = phaserec.generate("cluster-ising", 135, couplings, cutoff=1e-6)
+    predicted = phaserec.train(states, "exact-qcnn").predict(states).predicted
+    assert [states.class_names[label] for label in predicted] == ["spt", "paramagnet"]
+
+
+def test_the_report_finds_both_ends_of_the_phase():
+    values = np.linspace(-2, 2, 81)
+    states = Ensemble.from_pool(
+        AbsentPool(81, 45), np.abs(values) < 1.02, class_names=NAMES, parameters={"g": values}
+    )
+
+    def series(depth):
+        means = 1 / (1 + 3 * np.exp(5 * depth * (np.abs(values) - 1)))
+        chances = SptPrediction(means, 0.5, spt=1, classes=2).probabilities
+        fits = {"probability": chances[None], THRESHOLD: np.array([0.5])}
+        return Series("exact-qcnn", {"depth": depth}, "", {}, states, None, fits, {})
+
+    results = Results("", "", "", pd.DataFrame(), [series(2), series(1)], pd.DataFrame(), "")
+    _, table = spt.exhibits(results)
+    halves = 1 - np.log(3) / np.array([10, 5])
+    found = table.numbers[["crosses the threshold", "meets the size below"]].to_numpy().T
+    expected = [np.outer(halves, [-1, 1]).ravel(), [-1, 1, np.nan, np.nan]]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
