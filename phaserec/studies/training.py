@@ -18,6 +18,7 @@ from phaserec.learning.checkpoint import checkpointed
 from phaserec.learning.registry import make_learner
 from phaserec.learning.sampled import sample_model
 from phaserec.learning.splits import as_sample, draw_training
+from phaserec.states.classes import present_phases
 from phaserec.states.ensemble import Ensemble
 from phaserec.storage.datasets import load_dataset
 from phaserec.storage.models import load_model, save_model
@@ -41,7 +42,8 @@ def train(
     """Fit a learner on `samples` states of each class, or on every labelled state.
 
     `settings` are the learner's, such as `depth=3`. Training from a file checkpoints in the
-    cache, so the same call resumes after an interruption.
+    cache, so the same call resumes after an interruption. Phases of the Hamiltonian that no
+    state reaches are left out of the model's classes.
     """
     chosen = (
         make_learner(learner, **settings)
@@ -50,7 +52,7 @@ def train(
     )
     if output is not None:
         check_output(output, force)
-    states = as_ensemble(dataset)
+    states = present_phases(as_ensemble(dataset))
     states.require_classes()
     if samples is None:
         indices = np.flatnonzero(states.distribution())
@@ -99,6 +101,8 @@ def predict(
     trained = model if isinstance(model, TrainedModel) else load_model(model)
     states = as_ensemble(dataset)
     say(f"the model sees {describe_sites(trained.classifier.seen(states.sites), states.sites)}")
+    if trained.class_names != states.class_names:
+        say(f"its classes, numbered from 0, are {', '.join(trained.class_names)}")
     asked = {"trajectories": trajectories, "truncation": truncation}
     sampling = {name: value for name, value in asked.items() if value is not None}
     with one_blas_thread():
