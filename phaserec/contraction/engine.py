@@ -5,8 +5,9 @@ and dropping a qubit is choosing its identity component.
 """
 
 import functools
+import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -94,7 +95,6 @@ def loss_function(
     `targets` (state of the pool, class) is zero at the states that are not trained on.
     """
     steps = [(_function(circuit, *_shape(block), loss), block) for block in blocks]
-    mapper: Any = _threads().map if len(blocks) > 1 else map
 
     def loss_and_gradient(channel: Channel) -> tuple[float, np.ndarray]:
         def of_block(step: tuple[Compiled, Block]) -> tuple[float, np.ndarray]:
@@ -103,7 +103,7 @@ def loss_function(
             return float(value), np.asarray(gradient)
 
         total, gradient = 0.0, np.zeros(np.shape(channel.transfers))
-        for value, part in mapper(of_block, steps):
+        for value, part in _mapped(of_block, steps):
             total, gradient = total + value, gradient + part
         return total, gradient
 
@@ -118,27 +118,36 @@ def replaced_values(
     `variants` (gate, variant, out, in) are the replacements. A probability is linear in each
     transfer matrix, so one gradient for each state gives all of these exactly.
     """
-    plain = np.empty((len(states), circuit.classes))
-    replaced = np.empty((len(states), *variants.shape[:2], circuit.classes))
-    work = []
-    for block in blocks:
-        if len(held := np.flatnonzero(np.isin(states, block.states))):
-            function, together = _replacing_function(circuit, *_shape(block))
-            # A short last part repeats its states, so that every part has one shape.
-            starts = range(0, len(held), together)
-            work += [(function, block, np.resize(held[n : n + together], together)) for n in starts]
+    distinct, places = np.unique(states, return_inverse=True)
+    values = np.empty((len(distinct), 1 + math.prod(variants.shape[:2]), circuit.classes))
 
-    def fill(part: tuple[Compiled, Block, np.ndarray]) -> None:
-        function, block, places = part
-        rows = np.searchsorted(block.states, states[places])
-        common = list(block.arrays)
-        members = np.asarray(common.pop(_member_place(block.legs)))
-        own = np.tensordot(block.mixing[rows], members, 1) if block.mixing.size else members[rows]
-        plain[places], replaced[places] = function(channel, variants, common, own)
+    def fill(block: Block) -> None:
+        _, held, rows = np.intersect1d(distinct, block.states, True, return_indices=True)
+        if len(rows):
+            values[held] = _replaced_in_block(circuit, channel, variants, block, rows)
 
-    mapper: Any = _threads().map if len(work) > 1 else map
-    list(mapper(fill, work))
-    return plain, replaced
+    list(_mapped(fill, blocks))
+    return values[places, 0], values[places, 1:].reshape(len(states), *variants.shape[:2], -1)
+
+
+def _replaced_in_block(
+    circuit: Circuit, channel: Channel, variants: Any, block: Block, rows: np.ndarray
+) -> np.ndarray:
+    """Contract these states of a block or, where those are fewer, the members that span them."""
+    function, together = _replacing_function(circuit, *_shape(block))
+    common, mixing = list(block.arrays), block.mixing[rows]
+    own = np.asarray(common.pop(_member_place(block.legs)))
+    by_member = 0 < mixing.shape[1] < len(rows)
+    if not by_member:
+        own = np.tensordot(mixing, own, 1) if mixing.size else own[rows]
+
+    def of_part(start: int) -> np.ndarray:
+        # A short last part repeats a state, so that every part has one shape.
+        part = own.take(range(start, start + together), axis=0, mode="clip")
+        return np.asarray(function(channel, variants, common, part))
+
+    values = np.concatenate(list(_mapped(of_part, range(0, len(own), together))))[: len(own)]
+    return np.tensordot(mixing, values, 1) if by_member else values
 
 
 def require_feasible(circuit: Circuit, pool: Pool, index: int) -> None:
@@ -211,7 +220,7 @@ def _replacing_function(
 
         slopes, values = jax.jacrev(chances, has_aux=True)(channel.transfers)
         changes = jnp.einsum("cgab,gvab->gvc", slopes, variants - channel.transfers[:, None])
-        return _with_last_class(values), _with_last_class(values + changes)
+        return _with_last_class(jnp.vstack([values, values + changes.reshape(-1, len(values))]))
 
     together = int(np.clip(_ENTRIES_AT_ONCE // plan(network).entries_written, 1, _STATES_AT_ONCE))
     return Compiled(jax.vmap(of_state, (None, None, None, 0))), together
@@ -263,6 +272,11 @@ def _require_affordable(circuit: Circuit, network: Network, itemsize: int, gradi
             f"{what} takes about {cost.multiplications:.0e} multiplications each time, and the "
             f"limit is {_MAX_MULTIPLICATIONS:.0e}; {advice}"
         )
+
+
+def _mapped(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    """Map in threads. Calls may nest only if one of them has a single item."""
+    return _threads().map(function, items) if len(items) > 1 else map(function, items)
 
 
 @functools.cache

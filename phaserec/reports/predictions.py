@@ -116,7 +116,7 @@ def _draw_boundaries(axes: Axes, states: Ensemble, names: list[str], spans: np.n
         return
     fixed = {name: float(values[0]) for name, values in states.parameters.items()}
     # The middles of the pixels, which miss the round numbers where boundaries tend to lie.
-    xs, ys = (np.linspace(*span, 2 * _PIXELS + 1)[1::2].tolist() for span in spans)
+    xs, ys = (np.linspace(a, b, 2 * _PIXELS + 1)[1::2].tolist() for a, b in spans)
     labels = np.array([[model.label({**fixed, names[0]: x, names[1]: y}) for x in xs] for y in ys])
     for label in np.unique(labels)[1:]:
         inside = gaussian_filter((labels == label).astype(float), 1)

@@ -125,14 +125,18 @@ def test_a_noisy_tree_of_three_classes_on_mps(channel):
     np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
-@pytest.mark.parametrize("tolerance", [encoding.FINE, 0])
-def test_replaced_gates_against_whole_contractions(tolerance):
-    states = Ensemble.from_mps([Mps(dense.random_tensors(6, 2, n)) for n in range(3)], range(3))
+@pytest.mark.parametrize(
+    ("tolerance", "chosen"),
+    [(encoding.FINE, [2, 0, 2]), (encoding.FINE, [3, 0, 1, 2]), (0, [2, 0])],
+)
+def test_replaced_gates_against_whole_contractions(tolerance, chosen):
+    chains = [Mps(dense.random_tensors(6, 2, n)) for n in (0, 1, 2, 1)]  # three span the four
+    states = Ensemble.from_mps(chains, [0, 1, 2, 1])
     learner = Qcnn(spread=1, depth=1, noise=0.1, channel="damping")
     layout, angles = start_of(learner, states)
     channel, other = (learner.classifier(layout, each).channel for each in (angles, -angles))
-    pool, circuit, chosen = states.pool.window(layout.seen()), layout.circuit, np.array([2, 0, 2])
-    blocks = encoding.training_blocks(pool, np.arange(3), tolerance)
+    pool, circuit, chosen = states.pool.window(layout.seen()), layout.circuit, np.array(chosen)
+    blocks = encoding.training_blocks(pool, np.arange(4), tolerance)
     _, found = engine.replaced_values(circuit, channel, other.transfers[:, None], blocks, chosen)
     for gate in range(len(circuit.wires)):
         transfers = channel.transfers.copy()

@@ -101,14 +101,16 @@ def test_the_gradient_is_that_of_the_dense_energy():
 
 
 def test_hydrogen_with_and_without_noise():
-    def energy(**settings):
+    def search(**settings):
         (row,) = calculate("energy-search", **H2, **settings).itertuples()
         assert row.exact == pytest.approx(-1.13618945, abs=1e-8)
-        return row.energy
+        return row
 
-    assert energy(fixed=True, **NOISE) > -0.4
-    assert energy(**NOISE) < -1.05
-    assert energy(rotations=["y", "z"], ranking="random", finalists=100) < -1.13618945 + 1.6e-3
+    assert search(fixed=True, **NOISE).energy > -0.4
+    assert search(**NOISE).energy < -1.05
+    noiseless = search(rotations=["y", "z"], ranking="random", finalists=100)
+    assert noiseless.energy < -1.13618945 + 1.6e-3
+    assert noiseless.cnot_gates < 9
 
 
 def test_a_step_changes_only_the_best_supernet_and_the_layers_of_its_design():

@@ -26,7 +26,7 @@ from phaserec.learning.windows import Place, Window
 from phaserec.states.ensemble import Ensemble
 
 MAX_LAYERED_SITES = 16
-_TIE_BREAK = 1e-4
+_TIE_BREAK = 1e-3
 
 
 class Search(Window, Searching, Learner):

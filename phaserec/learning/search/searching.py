@@ -1,6 +1,7 @@
 """The search: train supernets, rank designs by their inherited angles, and retrain the best."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +18,9 @@ from phaserec.learning.search.problem import Hardware, Problem
 from phaserec.learning.search.space import Axis, Space
 from phaserec.learning.search.supernets import Share, Supernets
 
-_POPULATION = 25
+_RANDOM_FIRST, _POPULATION = 100, 25
+# Of finalists whose losses are this close, the one with the fewest CNOTs wins.
+_TIE = 1e-6
 # Past this many draws that are all old, a small space is taken to be exhausted.
 _DRAWS = 20
 
@@ -69,30 +72,37 @@ class Searching(Noise, Training):
         space = problem.space
         size = (self.supernets, space.angles)
         first_angles = generator(seed, "supernets").normal(scale=self.spread, size=size)
-        if self.fixed:
-            finalists, ranked = [_Ranked(np.nan, space.full(), first_angles[0])], []
-        else:
-            supernets = Supernets(problem, first_angles, self.share)
-            designs = space.draw(generator(seed, "designs"), self.supernet_steps)
-            supernets.train(designs, self.supernet_rate)
-            ranked = self._rank(supernets, space, generator(seed, "ranking"))
-            finalists = sorted(ranked, key=_loss)[: self.finalists]
-        history = np.array([each.loss for each in ranked])
-        found = []
-        for _, design, angles in finalists:
+        ranked = (
+            [] if self.fixed else self._rank(self._supernets(problem, first_angles, seed), seed)
+        )
+        finalists = [each[1:] for each in sorted(ranked, key=_loss)[: self.finalists]]
+        history, found = np.array([each.loss for each in ranked]), []
+        # Ranking favours shallow circuits, so the full one always gets its chance.
+        for design, angles in [*finalists, (space.full(), first_angles[0])]:
             trained = self._retrain(problem, design, angles, seed)
             loss = problem.losses(design, trained.parameters[None])[0, 1]
             found.append(Found(design, trained, float(loss), history))
-        return min(found, key=_loss)
+        least = min(map(_loss, found))
+        return min(
+            (each for each in found if each.loss <= least + _TIE),
+            key=lambda each: np.count_nonzero(space.gates(each.design)[1]),
+        )
 
-    def _rank(self, supernets: Supernets, space: Space, stream: Any) -> list[_Ranked]:
+    def _supernets(self, problem: Problem, first_angles: np.ndarray, seed: int) -> Supernets:
+        supernets = Supernets(problem, first_angles, self.share)
+        designs = problem.space.draw(generator(seed, "designs"), self.supernet_steps)
+        supernets.train(designs, self.supernet_rate)
+        return supernets
+
+    def _rank(self, supernets: Supernets, seed: int) -> list[_Ranked]:
         """Try distinct designs: random ones, or after the first few, the children of the best."""
+        space, stream = supernets.problem.space, generator(seed, "ranking")
         tried: dict[bytes, _Ranked] = {}
         population: list[_Ranked] = []
         with progress("ranking", self.candidates) as advance:
             while len(tried) < self.candidates:
                 stop_if_requested()
-                breeding = self.ranking == "evolution" and len(tried) >= 4 * _POPULATION
+                breeding = self.ranking == "evolution" and len(tried) >= _RANDOM_FIRST
                 proposals = _proposals(space, population if breeding else [], stream)
                 design = next((d for d in proposals if d.tobytes() not in tried), None)
                 if design is None:
@@ -112,8 +122,10 @@ class Searching(Noise, Training):
         return best_outcome(descend(start, self, self.steps) for start in starts)
 
 
-def _proposals(space: Space, parents: list[_Ranked], stream: np.random.Generator) -> Any:
-    """Yield children, by uniform crossover and about one mutation, and then random designs."""
+def _proposals(
+    space: Space, parents: list[_Ranked], stream: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Yield children, by uniform crossover and about two redrawn choices, and then random designs."""
     for _ in range(_DRAWS if parents else 0):
         mother, father = (parents[n].design for n in stream.integers(len(parents), size=2))
         chance, mutation = stream.random((2, len(mother)))
