@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from phaserec.core.resources import one_blas_thread
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -14,6 +16,13 @@ def _private_cache(tmp_path_factory):
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PHASEREC_CACHE", str(shared / "cache"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_blas_thread():
+    """Beside the other test processes, BLAS threads that spin make DMRG twenty times slower."""
+    with one_blas_thread():
         yield
 
 

@@ -8,18 +8,36 @@ import sys
 import tempfile
 
 import commands
+import dmrg
 import embeddings
+import gpu
 import ground_states
+import noise
 import overlaps
+import sampling
+import search
 import steps
+import studies
 
 SECTIONS = {
     "states": ground_states.rows,
+    "dmrg": dmrg.rows,
     "steps": steps.rows,
+    "unlike": steps.unlike_rows,
+    "dense": steps.dense_rows,
+    "gpu": gpu.rows,
+    "main-study": studies.main_study_rows,
     "overlaps": overlaps.rows,
     "embeddings": embeddings.speed_rows,
     "mnist": embeddings.mnist_rows,
+    "noise": noise.step_rows,
+    "mixed": noise.accuracy_rows,
+    "search": search.rows,
+    "sampling": sampling.rows,
     "commands": commands.rows,
+    "deep": commands.deep_rows,
+    "large": commands.large_rows,
+    "studies": studies.rows,
 }
 
 

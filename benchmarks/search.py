@@ -46,7 +46,7 @@ def rows() -> Iterator[dict[str, Any]]:
         )
         scaled = {
             way: search.supernet_steps * each["step"] + search.candidates * each["ranking"]
-            for way, each in theirs.items()
+            for way, each in theirs["ways"].items()
         }
         best = min(scaled, key=scaled.__getitem__)
         yield {

@@ -3,6 +3,8 @@
 The peer gets the light cone only, at the least bond dimension that keeps probabilities to 1e-6.
 """
 
+import functools
+import itertools
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -10,14 +12,42 @@ from typing import Any
 import numpy as np
 
 import phaserec
-from measuring import median_seconds, peer, seconds, timed
+from measuring import gigabytes, isolated, median_seconds, peer, ratio, seconds, timed
 from phaserec.circuits.gates import pauli_matrix
 from phaserec.states.mps import zero_padded
 
-# Sites, depth, and the peer's batch, small enough to stay in memory.
-SHAPES = ((16, 4, 16), (128, 3, 16), (32, 5, 4))
 PEER_STATES = 64
 LEARNER = phaserec.Qcnn(loss="squared", spread=0.3)
+# Sites, depth, and the peer's batch, small enough to stay in memory.
+SHAPES = ((16, 4, 16), (128, 3, 16), (32, 5, 4))
+RANDOM_BOND = 8
+
+
+def ising(sites: int, count: int) -> phaserec.Ensemble:
+    fields = {"start": 0, "stop": 2, "draws": count, "seed": 11}
+    return phaserec.generate("ising", sites, {"h": fields})
+
+
+def cluster(sites: int, count: int) -> phaserec.Ensemble:
+    """The SPT phase against the other three."""
+    couplings = {"start": -4, "stop": 4, "draws": count, "seed": 11}
+    states = phaserec.generate("cluster", sites, {"j1": couplings, "j2": couplings})
+    return phaserec.Ensemble.from_pool(states.pool, states.labels == 3)
+
+
+def unrelated(sites: int, count: int) -> phaserec.Ensemble:
+    stream = np.random.default_rng(11)
+    bonds = [min(RANDOM_BOND, 2**n, 2 ** (sites - n)) for n in range(sites + 1)]
+
+    def isometry(left: int, right: int) -> np.ndarray:
+        drawn = stream.normal(size=(2 * left, right, 2)) @ [1, 1j]
+        return np.linalg.qr(drawn)[0].reshape(left, 2, right)
+
+    chains = [phaserec.Mps(tuple(map(isometry, bonds, bonds[1:]))) for _ in range(count)]
+    return phaserec.Ensemble.from_mps(chains, np.arange(count) % 2)
+
+
+FAMILIES = {"Ising": ising, "cluster": cluster, "random": unrelated}
 
 
 def truncated(state: phaserec.Mps, bond: int, span: range) -> phaserec.Mps:
@@ -39,8 +69,10 @@ def least_bond(states: phaserec.Ensemble, classifier: Any, span: range) -> int:
     return bond
 
 
-def time_peer(states: phaserec.Ensemble, learner: phaserec.Qcnn, batch: int) -> dict[str, Any]:
-    layout = learner.layout(states.sites, 2)
+@functools.cache
+def time_peer(family: str, sites: int, depth: int, batch: int) -> dict[str, Any]:
+    states, learner = FAMILIES[family](sites, PEER_STATES), LEARNER.changed(depth=depth)
+    layout = learner.layout(sites, 2)
     angles = learner.initial_angles(layout, 0)
     bond = least_bond(states, learner.classifier(layout, angles), layout.seen())
     windows = [truncated(state, bond, layout.seen()).tensors for state in states]
@@ -48,37 +80,82 @@ def time_peer(states: phaserec.Ensemble, learner: phaserec.Qcnn, batch: int) -> 
     for site, tensors in enumerate(zip(*windows, strict=True)):
         shape = np.max([tensor.shape for tensor in tensors], axis=0)
         stacks[f"site{site}"] = np.array([zero_padded(tensor, shape) for tensor in tensors])
+    job = _save_job(learner, states, **stacks)
+    found = peer("tensorcircuit", "tensorcircuit_step.py", False, 900, batch=batch, **job)
+    return {"bond": bond, **found}
+
+
+def _save_job(learner: phaserec.Qcnn, states: phaserec.Ensemble, **arrays: Any) -> dict[str, Any]:
+    layout = learner.layout(states.sites, 2)
     generators = np.array([pauli_matrix(letters) for letters in learner.generators])
-    np.savez("job.npz", angles=angles, labels=states.labels, generators=generators, **stacks)
-    circuit = layout.circuit
-    job = {"wires": circuit.wires, "readout": circuit.readout[0], "width": circuit.width}
+    angles, circuit = learner.initial_angles(layout, 0), layout.circuit
+    np.savez("job.npz", angles=angles, labels=states.labels, generators=generators, **arrays)
+    return {"wires": circuit.wires, "readout": circuit.readout[0], "width": circuit.width}
+
+
+def our_step(family: str, sites: int, depth: int, count: int) -> dict[str, Any]:
+    states, learner = FAMILIES[family](sites, count), LEARNER.changed(depth=depth)
+    angles = learner.initial_angles(learner.layout(sites, 2), 0).ravel()
+    set_up, objective = timed(partial(learner.objective, states))
+    first, (loss, gradient) = timed(partial(objective, angles, 0))
+    step = median_seconds(partial(objective, angles, 0), 9)
+    times = {"set_up": set_up, "compilation": first - step, "seconds": step}
+    return {**times, "loss": loss, "gradient": gradient.tolist()}
+
+
+def time_ours(family: str, sites: int, depth: int, count: int, **variables: str) -> dict[str, Any]:
+    FAMILIES[family](sites, count)  # so that solving them counts for neither time nor memory
+    return isolated(our_step, family, sites, depth, count, **variables)
+
+
+def apart(first: dict[str, Any], second: dict[str, Any]) -> str:
+    ours, theirs = (np.append(each["gradient"], each["loss"]) for each in (first, second))
+    return f"{np.abs(ours - theirs).max():.0e}"
+
+
+def _row(label: str, count: int, ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    scaled = theirs["seconds"] * count / PEER_STATES
     return {
-        "bond": bond,
-        **peer("tensorcircuit", "tensorcircuit_step.py", False, 900, batch=batch, **job),
+        "states, L, depth": f"{count} {label}",
+        "set-up": seconds(ours["set_up"]),
+        "compilation": seconds(ours["compilation"]),
+        "step": seconds(ours["seconds"]),
+        "memory": gigabytes(ours["peak_bytes"]),
+        "peer's compilation": seconds(theirs["set_up"]),
+        "peer's step": seconds(scaled) + (f" (χ {theirs['bond']})" if "bond" in theirs else ""),
+        "peer's memory": gigabytes(theirs["peak_bytes"]),
+        "ratio": ratio(scaled, ours["seconds"]),
+        "apart": apart(ours, theirs) if count == PEER_STATES else "",
     }
 
 
+def _rows(family: str, shapes: Any, counts: tuple[int, ...]) -> Iterator[dict[str, Any]]:
+    for (sites, depth, batch), count in itertools.product(shapes, counts):
+        ours, theirs = (
+            time_ours(family, sites, depth, count),
+            time_peer(family, sites, depth, batch),
+        )
+        yield _row(f"{family}, {sites}, {depth}", count, ours, theirs)
+
+
 def rows() -> Iterator[dict[str, Any]]:
-    for sites, depth, batch in SHAPES:
-        learner = LEARNER.changed(depth=depth)
-        angles = learner.initial_angles(learner.layout(sites, 2), 0).ravel()
-        for count in (PEER_STATES, 1024):
-            fields = {"h": {"start": 0, "stop": 2, "draws": count, "seed": 11}}
-            states = phaserec.generate("ising", sites, fields)
-            set_up, objective = timed(partial(learner.objective, states))
-            first, (loss, gradient) = timed(partial(objective, angles, 0))
-            ours = median_seconds(partial(objective, angles, 0), 9)
-            if count == PEER_STATES:
-                theirs = time_peer(states, learner, batch)
-                apart = max(abs(loss - theirs["loss"]), np.abs(gradient - theirs["gradient"]).max())
-            scaled = theirs["seconds"] * count / PEER_STATES
-            yield {
-                "L, depth": f"{sites}, {depth}",
-                "states": count,
-                "set-up": seconds(set_up + first),
-                "step": seconds(ours),
-                "peer's set-up": seconds(theirs["set_up"]),
-                "peer's step": f"{seconds(scaled)} (χ {theirs['bond']})",
-                "ratio": f"{scaled / ours:.0f}×",
-                "loss and gradient apart": f"{apart:.0e}" if count == PEER_STATES else "",
-            }
+    return _rows("Ising", SHAPES, (PEER_STATES, 1024))
+
+
+def unlike_rows() -> Iterator[dict[str, Any]]:
+    yield from _rows(
+        "cluster", [(sites, depth, 4) for sites, depth, _ in SHAPES[:2]], (PEER_STATES,)
+    )
+    yield from _rows("random", SHAPES[:2], (PEER_STATES,))
+
+
+def dense_rows() -> Iterator[dict[str, Any]]:
+    """Beside PennyLane's state vectors."""
+    sites, depth, _ = SHAPES[0]
+    states = ising(sites, PEER_STATES)
+    vectors = np.array([state.to_dense() for state in states])
+    job = _save_job(LEARNER.changed(depth=depth), states, vectors=vectors)
+    tries = [peer("pennylane", "pennylane_step.py", False, 900, batch=n, **job) for n in (2, 64)]
+    theirs = min(tries, key=lambda found: found["seconds"])
+    ours = time_ours("Ising", sites, depth, PEER_STATES)
+    yield _row(f"Ising, {sites}, {depth}", PEER_STATES, ours, theirs)

@@ -80,4 +80,4 @@ def mean_seconds(interface: str, circuits: int) -> dict[str, float]:
 
 
 ways = {"autograd": ("autograd", 4 * job["circuits"]), "jit": ("jax", job["circuits"] // 2)}
-print(json.dumps({name: mean_seconds(*way) for name, way in ways.items()}))
+print(json.dumps({"ways": {name: mean_seconds(*way) for name, way in ways.items()}}))

@@ -24,7 +24,8 @@ _channel = click.option(
     "--learner",
     default="qcnn",
     show_default=True,
-    help="qcnn, tree, count, helstrom, pgm, fidelity, kernel, or your own as MODULE:CLASS.",
+    help="qcnn, tree, deep-qcnn, search, exact-qcnn, string-order, count, observables, shadows, "
+    "helstrom, pgm, fidelity, kernel, or your own as MODULE:CLASS.",
 )
 @click.option("--depth", type=int, help="Levels of pooling.  [default: as deep as is practical]")
 @click.option("--samples", type=int, help="Training states a class.  [default: all]")
@@ -69,11 +70,13 @@ def predict(
 ) -> None:
     """Predict each state's phase."""
     from phaserec.learning.shots import checked_shots
+    from phaserec.states.classes import matched_phases
 
     counts = [checked_shots(count) for count in shots]
     trained, states = phaserec.load_model(model), phaserec.load_dataset(dataset)
     prediction = phaserec.predict(trained, states, output, force)
     click.echo(f"{output}: {len(states)} states")
+    states = matched_phases(states, trained.class_names)
     if states.class_names == trained.class_names and states.weights[states.labels >= 0].any():
         for count in counts:
             click.echo(f"error at S = {count:g}: {prediction.error(states, count):.4f}")

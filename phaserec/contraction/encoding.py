@@ -8,7 +8,7 @@ import numpy as np
 
 from phaserec.contraction.blocks import Block, dense_block, ket_block, rounded_size, train_block
 from phaserec.contraction.pauli_train import pauli_train
-from phaserec.contraction.skeleton import find_skeleton
+from phaserec.contraction.skeleton import MAX_SKELETON, find_skeleton
 from phaserec.core.resources import require_memory
 from phaserec.states.mps import Mps
 from phaserec.states.pools import DensePool, Pool
@@ -46,7 +46,9 @@ def exact_blocks(pool: Pool, indices: np.ndarray) -> Iterator[Block]:
 
 def training_blocks(pool: Pool, indices: np.ndarray, tolerance: float) -> list[Block]:
     """Return blocks that cover these distinct states. A tolerance of zero keeps them exact."""
-    if tolerance and (shared := shared_block(pool, tolerance)):
+    # A family that is alike only coarsely has a large train, which few states do not repay.
+    alike = tolerance and (len(indices) > 2 * MAX_SKELETON or shared_block(pool, FINE))
+    if alike and (shared := shared_block(pool, tolerance)):
         return [shared.block]
     blocks: list[Block] = []
     held = 0

@@ -25,10 +25,8 @@ def find_skeleton(pool: Pool, tolerance: float) -> Skeleton | None:
 
     Return None if the states are too unlike one another.
     """
-    if pool.size > 4 * MAX_SKELETON:
-        spread = np.linspace(0, pool.size - 1, 2 * MAX_SKELETON).astype(int)
-        if find_skeleton(pool.select(spread), tolerance) is None:
-            return None
+    if pool.size > 2 * MAX_SKELETON and find_skeleton(_cheap_sample(pool), tolerance) is None:
+        return None
     sketch = pool.memo("sketch", lambda: _sketch(pool))
     triangle, pivots = scipy.linalg.qr(sketch.T, mode="r", pivoting=True)
     residuals = np.abs(np.diag(triangle))
@@ -40,6 +38,17 @@ def find_skeleton(pool: Pool, tolerance: float) -> Skeleton | None:
     mixing = np.empty((pool.size, rank))
     mixing[pivots] = scipy.linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank]).T
     return Skeleton(pivots[:rank], mixing, int(pivots[min(rank, pool.size - 1)]))
+
+
+def _cheap_sample(pool: Pool) -> Pool:
+    """Return the less entangled of some states: if even these are unlike, all are."""
+
+    def choose() -> Pool:
+        spread = np.unique(np.linspace(0, pool.size - 1, 2 * MAX_SKELETON).astype(int))
+        bonds = [max(state.bond_dims) for state in pool.read(spread)]
+        return pool.select(np.sort(spread[np.argsort(bonds, kind="stable")[:_PROBES]]))
+
+    return pool.memo("cheap sample", choose)
 
 
 def _sketch(pool: Pool) -> np.ndarray:

@@ -22,6 +22,8 @@ Result = TypeVar("Result")
 
 # loky takes the tables that a worker keeps between tasks for a leak, and would restart it.
 _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+# Otherwise the first worker takes three quarters of a GPU, and the others fail.
+_SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 def map_in_workers(
@@ -36,7 +38,7 @@ def map_in_workers(
         workers,
         initializer=_start_worker,
         initargs=(os.getpid(),),
-        env={**ONE_THREAD, **_NO_RESTARTS, CACHE_VARIABLE: str(cache_folder())},
+        env={**ONE_THREAD, **_NO_RESTARTS, **_SHARED_GPU, CACHE_VARIABLE: str(cache_folder())},
     )
     signals: list[int] = []
 

@@ -104,9 +104,6 @@ class Learner(Settings):
         """Return the sites that its classifiers read, or refuse a chain that it cannot serve."""
         return range(sites)
 
-    def keeps_its_models(self) -> bool:
-        return self.keeps_models
-
     def peak_bytes(self, data: Ensemble, samples: int) -> float:
         """Estimate a fit's memory beyond a worker's usual needs, without reading any state."""
         return 0.0

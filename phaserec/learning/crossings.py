@@ -3,7 +3,7 @@
 import numpy as np
 
 from phaserec.learning.statistics import interval, resampling_weights
-from phaserec.physics.models import MODELS
+from phaserec.physics.custom import described_model
 from phaserec.states.ensemble import UNLABELLED, Ensemble
 
 
@@ -12,20 +12,23 @@ def varying(states: Ensemble) -> list[str]:
 
 
 def phase_boundaries(states: Ensemble) -> list[float]:
-    """Return where the label changes: exactly for a built-in model, else between neighbours."""
+    """Return where the label changes: exactly for a Hamiltonian, else between neighbours."""
     (name,) = varying(states)
     labelled = states.view(states.labels != UNLABELLED)
     order = np.argsort(labelled.parameters[name], kind="stable")
     values, labels = labelled.parameters[name][order], labelled.labels[order]
-    model = MODELS.get(states.description.get("model", ""))
+    model = described_model(states.description)
     fixed = {key: float(column[0]) for key, column in states.parameters.items()}
     edges = []
     for place in np.flatnonzero(np.diff(labels)):
         low, high = values[place : place + 2]
-        for _ in range(50 if model and set(model.parameters) <= set(fixed) else 0):
-            middle = (low + high) / 2
-            same = model and model.label({**fixed, name: middle}) == labels[place]
-            low, high = (middle, high) if same else (low, middle)
+        if model and set(model.parameters) <= set(fixed):
+            # The model's own number for the phase, which a classifier may have renumbered.
+            phase = model.label({**fixed, name: low})
+            for _ in range(50):
+                middle = (low + high) / 2
+                same = model.label({**fixed, name: middle}) == phase
+                low, high = (middle, high) if same else (low, middle)
         edges.append(round(float(low + high) / 2, 10))
     return edges
 

@@ -26,10 +26,12 @@ from phaserec.core.progress import progress, track
 from phaserec.core.resources import require_memory
 from phaserec.core.seeds import generator
 from phaserec.learning.base import Classifier, Learner, Record
+from phaserec.learning.circuit_records import circuit_record, recorded_circuit
 from phaserec.learning.gradients import gate_functions
 from phaserec.learning.losses import linear
 from phaserec.learning.optimise import Objective, Outcome, Training, best_outcome, minimise
 from phaserec.learning.sampled import SampledPrediction, Sampling, sample_circuit
+from phaserec.learning.windows import Place
 from phaserec.states.ensemble import Ensemble
 
 _BLOCKS_A_CLASS = 8192  # the fewest drawn blocks from which a class's mean is found
@@ -120,14 +122,8 @@ class DeepQcnn(Learner, Training, Sampling):
         return flat.reshape(-1, len(block_gates(self.rounds)), len(GENERAL))
 
     def restore(self, record: Record) -> "DeepClassifier":
-        stored = record.attributes
-        layout = self.layout(stored["sites"], stored["outcomes"])
-        circuit = dataclasses.replace(
-            layout.circuit,
-            wires=tuple((first, second) for first, second in record["gate_wires"].tolist()),
-            readout=tuple(record["readout_wires"].tolist()),
-        )
-        layout = dataclasses.replace(layout, circuit=circuit)
+        circuit = recorded_circuit(record)
+        layout = dataclasses.replace(self.layout(circuit.width, circuit.classes), circuit=circuit)
         return DeepClassifier(self, layout, record["angles"], record["gate"], record["loss"])
 
 
@@ -188,27 +184,17 @@ class DeepClassifier(Classifier):
             yield "its gates are not those of its angles"
 
     def record(self) -> Record:
-        layout, circuit = self.layout, self.layout.circuit
-        return Record(
+        layout, sites = self.layout, self.layout.circuit.width
+        own = Record(
+            {"depth": layout.depth, "full_depth": True, "generators": " ".join(GENERAL)},
             {
-                "sites": circuit.width,
-                "depth": layout.depth,
-                "full_depth": True,
-                "first_site": 0,
-                "last_site": circuit.width - 1,
-                "outcomes": circuit.classes,
-                "generators": " ".join(GENERAL),
-            },
-            {
-                "gate": (("gate", "row", "column"), self.gates),
-                "gate_wires": (("gate", "wire"), np.array(circuit.wires)),
-                "readout_wires": (("readout",), np.array(circuit.readout)),
                 "gate_level": (("gate",), layout.slots[0]),
                 "gate_place": (("gate",), layout.slots[1]),
                 "angles": (("level", "place", "generator"), self.angles),
                 "loss": (("stage",), self.losses),
             },
         )
+        return circuit_record(layout.circuit, self.gates, Place(range(sites), sites), own)
 
 
 def _gates(layout: BlockLayout, angles: np.ndarray) -> np.ndarray:

@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pydantic
 
-from phaserec.circuits.circuit import Circuit
 from phaserec.circuits.gates import GENERAL, PARITY_PRESERVING, transfer_matrices
 from phaserec.circuits.layouts import Layout, Sharing, pooling_layout
 from phaserec.circuits.noise import Noise
@@ -21,11 +20,13 @@ from phaserec.core.seeds import derive_seed, generator
 from phaserec.information.diagnostics import effective_dimension
 from phaserec.information.measures import LEVEL_MEASURES, Question, measure
 from phaserec.learning.base import Classifier, Learner, Prediction, Record
+from phaserec.learning.circuit_records import circuit_record, recorded_circuit
 from phaserec.learning.device import MEASURES, DeviceTraining, gradient_variance, utilities
 from phaserec.learning.gradients import CircuitLoss, gate_functions, noisy_channel
 from phaserec.learning.losses import LossName
 from phaserec.learning.optimise import PATIENCE, Objective, Outcome, best_outcome, minimise
 from phaserec.learning.pooled import pooled_states
+from phaserec.learning.windows import Place
 from phaserec.states.ensemble import Ensemble
 
 _transfers_of_gates = Compiled(transfer_matrices, optimise=False)
@@ -140,18 +141,9 @@ class Qcnn(Learner, DeviceTraining):
         return fitted
 
     def restore(self, record: Record) -> "CircuitClassifier":
-        stored, wires = record.attributes, record["gate_wires"]
-        start = stored["first_site"]
-        circuit = Circuit(
-            stored["last_site"] + 1 - start,
-            tuple((first - start, second - start) for first, second in wires.tolist()),
-            tuple((record["readout_wires"] - start).tolist()),
-            stored["outcomes"],
-        )
-        layers = tuple(record["gate_layer"].tolist())
-        layout = Layout(
-            circuit, layers, stored["depth"], stored["sites"], start, bool(stored["full_depth"])
-        )
+        stored, layers = record.attributes, tuple(record["gate_layer"].tolist())
+        placing = (stored["depth"], stored["sites"], stored["first_site"])
+        layout = Layout(recorded_circuit(record), layers, *placing, bool(stored["full_depth"]))
         measures = {name: stored[name] for name in MEASURES if name in stored}
         return CircuitClassifier(
             self, layout, record["angles"], record["gate"], record["loss"], measures
@@ -245,27 +237,21 @@ class CircuitClassifier(Classifier):
             yield "its gates are not those of its angles"
 
     def record(self) -> Record:
-        layout, circuit = self.layout, self.layout.circuit
-        return Record(
+        layout = self.layout
+        own = Record(
             {
-                "sites": layout.sites,
                 "depth": layout.depth,
                 "full_depth": layout.full_depth,
-                "first_site": layout.start,
-                "last_site": layout.seen()[-1],
-                "outcomes": circuit.classes,
                 "generators": " ".join(self.learner.generators),
                 "noisy": self.learner.noisy,
                 **self.learner.model_dump(include=set(Noise.model_fields)),
                 **self.measures,
             },
             {
-                "gate": (("gate", "row", "column"), self.gates),
-                "gate_wires": (("gate", "wire"), np.array(circuit.wires) + layout.start),
-                "readout_wires": (("readout",), np.array(circuit.readout) + layout.start),
                 "gate_layer": (("gate",), np.array(layout.layers)),
                 "gate_slot": (("gate",), layout.slots(self.learner.sharing)),
                 "angles": (("slot", "generator"), self.angles),
                 "loss": (("step",), self.losses),
             },
         )
+        return circuit_record(layout.circuit, self.gates, Place(layout.seen(), layout.sites), own)

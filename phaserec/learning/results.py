@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,15 @@ class Series:
     @property
     def label(self) -> str:
         return series_label(self.learner, self.axes)
+
+    @property
+    def at_most_samples(self) -> np.ndarray:
+        """Which fits have the largest T."""
+        return self.fits["samples"] == self.fits["samples"].max()
+
+    def family(self, *sizes: str) -> str:
+        """Return the label that it shares with the series that differ only in these axes."""
+        return series_label(self.learner, {k: v for k, v in self.axes.items() if k not in sizes})
 
     @property
     def tested(self) -> tuple[Ensemble, np.ndarray]:
@@ -62,6 +71,21 @@ class Results:
         """The column and name of the error to show: the test error, unless none was held out."""
         held_out = self.rows["test_error"].notna().any()
         return ("test_error", "test error") if held_out else ("risk", "risk")
+
+    def swept(self, *axes: str) -> list[str]:
+        """Return those of these axes that take several values."""
+        return [axis for axis in axes if axis in self.axes and self.rows[axis].nunique() > 1]
+
+    def largest_fits(self, column: str, shots: Literal["min", "max"] = "min") -> pd.DataFrame:
+        """Return a row for each fit at the largest T that has this column."""
+        rows = self.rows
+        if column not in rows:
+            return pd.DataFrame()
+        chosen = rows["samples"].eq(rows["samples"].max()) & rows["shots"].eq(
+            rows["shots"].agg(shots)
+        )
+        numeric = dict.fromkeys(self.swept("train_shots"), float)  # "inf" may be text
+        return rows[chosen & rows[column].notna()].astype(numeric)
 
     def calculated(self, kind: str) -> tuple[pd.DataFrame, list[str]]:
         """Return the rows and columns of one kind of calculation, and those that name a line."""

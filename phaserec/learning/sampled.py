@@ -15,6 +15,7 @@ from phaserec.core.resources import one_blas_thread
 from phaserec.core.seeds import array_digest, generator
 from phaserec.core.settings import Settings
 from phaserec.learning.base import Prediction, TrainedModel
+from phaserec.learning.circuit_records import has_circuit, recorded_circuit
 from phaserec.states.ensemble import UNLABELLED, Ensemble
 from phaserec.states.mps import Mps
 
@@ -98,18 +99,12 @@ def sample_model(model: TrainedModel, states: Ensemble, **settings: float) -> Sa
     own = model.learner.model_dump(include=set(Sampling.model_fields))
     sampling = Sampling(**own | settings)
     record, seen = model.classifier.record(), model.classifier.seen(states.sites)
-    if not {"gate", "gate_wires", "readout_wires"} <= set(record.variables):
+    if not has_circuit(record):
         raise InputError(f"a {model.learner.kind} has no pooling circuit to draw trajectories of")
     if record.attributes.get("noisy"):
         raise InputError("trajectories are drawn only for a circuit without noise")
-    start = record.attributes["first_site"]
-    circuit = Circuit(
-        len(seen),
-        tuple((first, second) for first, second in (record["gate_wires"] - start).tolist()),
-        tuple((record["readout_wires"] - start).tolist()),
-        len(model.class_names),
-    )
-    return sample_circuit(circuit, record["gate"], states.window(seen.start, seen.stop), sampling)
+    window = states.window(seen.start, seen.stop)
+    return sample_circuit(recorded_circuit(record), record["gate"], window, sampling)
 
 
 def _sample_state(

@@ -1,7 +1,6 @@
 """A model on a finite chain: everything that fixes a ground state except the parameters."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -19,7 +18,7 @@ MAX_SITES = 2048
 DEFAULT_CUTOFF = 1e-12
 DEFAULT_MAX_BOND = 512
 # Part of every cache key: raise it whenever a solver's output changes.
-SOLVER_VERSION = 2
+SOLVER_VERSION = 3
 _BOUNDARIES: dict[str, Boundary] = {"open": "open", "periodic": "periodic"}
 
 
@@ -87,12 +86,6 @@ class Chain:
 
     def hamiltonian(self, point: Point) -> Hamiltonian:
         return Hamiltonian(self.model.terms, point, self.sites, self.boundary)
-
-    def peak_bytes(self, points: Sequence[Point]) -> float:
-        return self.solver.peak_bytes(points)
-
-    def total_bytes(self, points: Sequence[Point]) -> float:
-        return self.solver.total_bytes(points)
 
     def solve(self, point: Point) -> GroundState:
         return self.solver.solve(self.hamiltonian(point))

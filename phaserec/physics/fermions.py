@@ -7,6 +7,7 @@ The same terms with X or Y in the place of Z are free too, after a rotation of e
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -64,10 +65,8 @@ def gaussian_ground_state(hamiltonian: Hamiltonian) -> GaussianState:
     axis = string_axis(hamiltonian.terms)
     preferred = hamiltonian.preferred_sign(dict.fromkeys(range(hamiltonian.sites), axis))
     lowest_states = _open_states if hamiltonian.boundary == "open" else _ring_states
-    (energy, first), (other_energy, second) = lowest_states(hamiltonian, preferred)
-    if other_energy < energy - _DEGENERATE * hamiltonian.scale():
-        return GaussianState(second[0] @ second[1], other_energy, -preferred)
-    return GaussianState(first[0] @ first[1], energy, preferred)
+    first, second = lowest_states(hamiltonian, preferred)
+    return second if second.energy < first.energy - _DEGENERATE * hamiltonian.scale() else first
 
 
 def bulk_gap(hamiltonian: Hamiltonian) -> float:
@@ -99,35 +98,65 @@ def _couplings(hamiltonian: Hamiltonian, boundary: Boundary, parity: int) -> np.
     return matrix
 
 
-_Factors = tuple[np.ndarray, np.ndarray]
+class _Modes(NamedTuple):
+    """M = u diag(values) vt, with the values falling, and the vacuum of these modes."""
+
+    u: np.ndarray
+    values: np.ndarray
+    vt: np.ndarray
+    vacuum: np.ndarray  # u vt
+    parity: float  # its determinant
+
+    @classmethod
+    def of_factors(cls, u: np.ndarray, values: np.ndarray, vt: np.ndarray) -> "_Modes":
+        vacuum = u @ vt
+        return cls(u, values, vt, vacuum, np.linalg.slogdet(vacuum)[0])
+
+    def lowest(self, parity: int) -> GaussianState:
+        """Excite the lowest mode if the vacuum's parity is the wrong one."""
+        if parity == self.parity:
+            return GaussianState(self.vacuum, -float(self.values.sum()), parity)
+        correlations = self.vacuum - np.outer(2 * self.u[:, -1], self.vt[-1])
+        return GaussianState(correlations, float(self.values[-1] - self.values[:-1].sum()), parity)
 
 
-def _open_states(hamiltonian: Hamiltonian, preferred: int) -> list[tuple[float, _Factors]]:
+def _modes(matrix: np.ndarray) -> _Modes:
+    sites = len(matrix)
+    # With its columns reversed, a uniform chain's M is symmetric. For neighbours alone it is also
+    # tridiagonal in the order first, last, second and so on, and solved many times faster.
+    fold = np.stack([np.arange(sites), np.arange(sites)[::-1]], axis=1).ravel()[:sites]
+    above, level, below = (
+        matrix[fold[rows], sites - 1 - fold[columns]]
+        for rows, columns in (np.s_[:-1, 1:], np.s_[:, :], np.s_[1:, :-1])
+    )
+    banded = np.count_nonzero(np.r_[above, level, below]) == np.count_nonzero(matrix)
+    if not (banded and np.array_equal(above, below)):
+        return _Modes.of_factors(*scipy.linalg.svd(matrix, check_finite=False))
+    levels, vectors = scipy.linalg.eigh_tridiagonal(level, above, lapack_driver="stevd")
+    order = np.argsort(-np.abs(levels))
+    levels, modes = levels[order], vectors.T[order].take(np.argsort(fold), axis=1)
+    signs, negative = np.where(levels < 0, -1.0, 1.0), modes[levels < 0]
+    vacuum = (np.eye(sites) - 2 * (negative.T @ negative))[:, ::-1]
+    parity = signs.prod() * (-1) ** (sites // 2)
+    return _Modes(modes.T, np.abs(levels), signs[:, None] * modes[:, ::-1], vacuum, parity)
+
+
+def _open_states(hamiltonian: Hamiltonian, preferred: int) -> list[GaussianState]:
     matrix = _couplings(hamiltonian, "open", preferred)
-    u, values, vt = scipy.linalg.svd(matrix, check_finite=False)
+    u, values, vt, *_ = modes = _modes(matrix)
     zero = values <= _ZERO_MODE * values[0]
-    if zero.sum() > 1:
-        # Rounding would choose among the edge states, so pair them as closing the ring would.
-        closing = _couplings(hamiltonian, "periodic", preferred) - matrix
-        left, _, right = np.linalg.svd(u[:, zero].T @ closing @ vt[zero].T)
-        u[:, zero], vt[zero] = u[:, zero] @ left, right @ vt[zero]
-        values[zero] = np.einsum("ik,ij,kj->k", u[:, zero], matrix, vt[zero], optimize=True)
-        return [_in_sector(u, values, vt, preferred)] * 2
-    return [_in_sector(u, values, vt, parity) for parity in (preferred, -preferred)]
+    if zero.sum() <= 1:
+        return [modes.lowest(preferred), modes.lowest(-preferred)]
+    # Rounding would choose among the edge states, so pair them as closing the ring would.
+    closing = _couplings(hamiltonian, "periodic", preferred) - matrix
+    left, _, right = np.linalg.svd(u[:, zero].T @ closing @ vt[zero].T)
+    u[:, zero], vt[zero] = u[:, zero] @ left, right @ vt[zero]
+    values[zero] = np.einsum("ik,ij,kj->k", u[:, zero], matrix, vt[zero], optimize=True)
+    return [_Modes.of_factors(u, values, vt).lowest(preferred)] * 2
 
 
-def _ring_states(hamiltonian: Hamiltonian, preferred: int) -> list[tuple[float, _Factors]]:
-    states = []
-    for parity in (preferred, -preferred):
-        u, values, vt = scipy.linalg.svd(_couplings(hamiltonian, "periodic", parity))
-        states.append(_in_sector(u, values, vt, parity))
-    return states
-
-
-def _in_sector(
-    u: np.ndarray, values: np.ndarray, vt: np.ndarray, parity: int
-) -> tuple[float, _Factors]:
-    """Excite the lowest mode if the vacuum's parity, det(U V^T), is the wrong one."""
-    signs = np.ones(len(values))
-    signs[-1] = parity * np.linalg.slogdet(u)[0] * np.linalg.slogdet(vt)[0]
-    return -float(values @ signs), (u * signs, vt)
+def _ring_states(hamiltonian: Hamiltonian, preferred: int) -> list[GaussianState]:
+    return [
+        _modes(_couplings(hamiltonian, "periodic", parity)).lowest(parity)
+        for parity in (preferred, -preferred)
+    ]

@@ -3,7 +3,7 @@
 import io
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7F7F7F")
 MARKERS = "os^Dv<>P"
 GREY = "#555555"
+GUIDE: Any = {"color": GREY, "linestyle": ":", "linewidth": 0.9}  # of a line that marks a value
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -64,6 +65,30 @@ def chart(name: str, title: str, caption: str, figure: Figure, numbers: pd.DataF
     return Exhibit(name, title, caption, numbers, images)
 
 
+def table(name: str, title: str, caption: str, numbers: pd.DataFrame) -> Exhibit:
+    def cell(value: Any) -> Any:
+        return f"{value:.5g}".replace("nan", "–") if isinstance(value, float) else value
+
+    return Exhibit(name, title, caption, numbers, shown=numbers.map(cell))
+
+
+def panel_charts(
+    name: str,
+    title: str,
+    caption: str,
+    items: Sequence[Any],
+    draw: Callable[[Axes, Any], pd.DataFrame],
+    most: int = 12,
+    **options: Any,
+) -> Iterator[Exhibit]:
+    """Give each item a panel, in as many figures as that takes. `draw` returns its numbers."""
+    for ending, group in batches(items, most):
+        figure, grid = panels(len(group), **options)
+        numbers = pd.concat([draw(axes, item) for axes, item in zip(grid, group, strict=True)])
+        shared_legend(figure)
+        yield chart(name + ending, title, caption, figure, numbers)
+
+
 def panels(count: int, height: float = 2.7, **sharing: Any) -> tuple[Figure, list[Axes]]:
     columns = count if count <= 4 else 3 if count in (5, 6, 9) else 4
     rows = math.ceil(count / columns)
@@ -77,7 +102,7 @@ def panels(count: int, height: float = 2.7, **sharing: Any) -> tuple[Figure, lis
 
 def shared_legend(figure: Figure) -> None:
     entries: dict[str, Any] = {}
-    for axes in figure.axes:
+    for axes in (each for each in figure.axes if not each.get_legend()):
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             entries.setdefault(label, handle)
     if not entries:
@@ -119,6 +144,11 @@ def draw_means(axes: Axes, x: Any, table: pd.DataFrame, column: str, **style: An
     axes.errorbar(np.asarray(x), mean, np.nan_to_num(reach), elinewidth=0.8, **style)
 
 
+def draw_band(axes: Axes, x: Any, mean: Any, low: Any, high: Any, **style: Any) -> None:
+    axes.plot(x, mean, **{**style, "marker": ""})
+    axes.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+
+
 def count_axis(axes: Axes, counts: Iterable[float], label: str) -> None:
     """Make x logarithmic, with plain numbers at the counts that were used."""
     distinct = sorted(set(counts))
@@ -154,6 +184,12 @@ def shots_text(shots: float) -> str:
     return (
         "unlimited shots" if shots == math.inf else "1 shot" if shots == 1 else f"{shots:g} shots"
     )
+
+
+def some(values: Iterable[Any], most: int) -> list[Any]:
+    """Return up to `most` of the distinct values, evenly from the least to the largest."""
+    distinct = sorted(set(values))
+    return [distinct[int(n)] for n in np.unique(np.linspace(0, len(distinct) - 1, most).round())]
 
 
 def batches(items: Sequence[Any], size: int) -> list[tuple[str, Sequence[Any]]]:

@@ -1,7 +1,7 @@
 """Errors against samples, shots and copies."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -26,14 +26,9 @@ def styled(results: Results) -> Iterator[tuple[str, list[tuple[Series, dict[str,
         )
 
 
-def _some(values: Any, most: int) -> Sequence[Any]:
-    distinct = sorted(set(values))
-    return [distinct[int(n)] for n in np.unique(np.linspace(0, len(distinct) - 1, most).round())]
-
-
 def learning_curves(results: Results) -> Iterator[charts.Exhibit]:
     column, name = results.scored
-    shots = _some(results.rows["shots"], _MAX_PANELS)
+    shots = charts.some(results.rows["shots"], _MAX_PANELS)
     for ending, group in styled(results):
         figure, grid = charts.panels(len(shots), sharey=True)
         tables = [select(results.summary, series) for series, _ in group]
@@ -95,32 +90,26 @@ def samples_by_shots(results: Results) -> Iterator[charts.Exhibit]:
         return
     means = results.summary[column]
     scale = LogNorm(max(means.min(), 1e-4), max(means.max(), 1e-3), clip=True)
-    for ending, group in charts.batches(results.series, 12):
-        figure, grid = charts.panels(len(group))
-        tables = [select(results.summary, series) for series in group]
-        for axes, series, table in zip(grid, group, tables, strict=True):
-            cells = table.pivot(index="samples", columns="shots", values=column)
-            axes.imshow(cells.clip(lower=1e-9), "Blues", scale, aspect="auto", origin="lower")
-            for (row, place), value in np.ndenumerate(cells) if max(cells.shape) <= 10 else ():
-                colour = "white" if scale(max(value, 1e-9)) > 0.6 else "black"
-                axes.text(
-                    place,
-                    row,
-                    f"{100 * value:.2f}".replace("nan", "–"),
-                    ha="center",
-                    va="center",
-                    color=colour,
-                    fontsize=8,
-                )
-            axes.set_xticks(
-                range(cells.shape[1]), [f"{shots:g}".replace("inf", "∞") for shots in cells]
-            )
-            axes.set_yticks(range(len(cells)), cells.index)
-            axes.set(xlabel="shots, S", ylabel="T", title=series.label)
-        caption = f"Mean {name} in percent. Darker is worse, on one logarithmic scale."
-        yield charts.chart(
-            f"samples-by-shots{ending}", "Samples by shots", caption, figure, pd.concat(tables)
+
+    def draw(axes: charts.Axes, series: Series) -> pd.DataFrame:
+        table = select(results.summary, series)
+        cells = table.pivot(index="samples", columns="shots", values=column)
+        axes.imshow(cells.clip(lower=1e-9), "Blues", scale, aspect="auto", origin="lower")
+        for (row, place), value in np.ndenumerate(cells) if max(cells.shape) <= 10 else ():
+            text = f"{100 * value:.2f}".replace("nan", "–")
+            colour = "white" if scale(max(value, 1e-9)) > 0.6 else "black"
+            axes.text(place, row, text, ha="center", va="center", color=colour, fontsize=8)
+        axes.set_xticks(
+            range(cells.shape[1]), [f"{shots:g}".replace("inf", "∞") for shots in cells]
         )
+        axes.set_yticks(range(len(cells)), cells.index)
+        axes.set(xlabel="shots, S", ylabel="T", title=series.label)
+        return table
+
+    caption = f"Mean {name} in percent. Darker is worse, on one logarithmic scale."
+    yield from charts.panel_charts(
+        "samples-by-shots", "Samples by shots", caption, results.series, draw
+    )
 
 
 def equal_copies(results: Results) -> Iterator[charts.Exhibit]:
@@ -129,7 +118,7 @@ def equal_copies(results: Results) -> Iterator[charts.Exhibit]:
     if finite["copies"].nunique() < 2 or len(results.series) < 2:
         return
     summary = summarise(finite, ["learner", *results.axes, "samples", "shots", "copies"], [column])
-    samples = _some(finite["samples"], 3)
+    samples = charts.some(finite["samples"], 3)
     for ending, group in styled(results):
         figure, grid = charts.panels(len(samples), sharey=True, sharex=True)
         for (axes, count), (series, style) in itertools.product(

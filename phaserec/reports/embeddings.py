@@ -23,17 +23,8 @@ _DIAGNOSTICS = (
 _PLANE = ("I_XQ", "I_CQ", "self_consistent_I_XQ", "self_consistent_I_CQ")
 
 
-def _fits(results: Results, column: str) -> pd.DataFrame:
-    """Return one row for each fit that has this column, at the largest T."""
-    rows = results.rows
-    if column not in rows:
-        return pd.DataFrame()
-    chosen = (rows["samples"] == rows["samples"].max()) & (rows["shots"] == rows["shots"].min())
-    return rows[chosen & rows[column].notna()]
-
-
 def information_plane(results: Results) -> Iterator[charts.Exhibit]:
-    rows = _fits(results, "lagrangian")
+    rows = results.largest_fits("lagrangian")
     if not len(rows) or "beta" not in results.axes:
         return
     others = ["learner", *(axis for axis in results.axes if axis != "beta")]
@@ -84,12 +75,15 @@ def information_plane(results: Results) -> Iterator[charts.Exhibit]:
 
 def bloch_spheres(results: Results) -> Iterator[charts.Exhibit]:
     drawable = [series for series in results.series if "bloch" in series.fits]
-    for ending, group in charts.batches(drawable, 12):
-        figure, grid = charts.panels(len(group), subplot_kw={"projection": "3d"})
-        tables = [_draw_sphere(axes, series) for axes, series in zip(grid, group, strict=True)]
-        charts.shared_legend(figure)
-        caption = "The states of the [data] rows, for the first repeat at the largest T."
-        yield charts.chart(f"bloch{ending}", "The Bloch sphere", caption, figure, pd.concat(tables))
+    caption = "The states of the [data] rows, for the first repeat at the largest T."
+    return charts.panel_charts(
+        "bloch",
+        "The Bloch sphere",
+        caption,
+        drawable,
+        _draw_sphere,
+        subplot_kw={"projection": "3d"},
+    )
 
 
 def _draw_sphere(axes: charts.Axes, series: Series) -> pd.DataFrame:
@@ -119,7 +113,7 @@ def _draw_sphere(axes: charts.Axes, series: Series) -> pd.DataFrame:
 
 
 def diagnostics_table(results: Results) -> Iterator[charts.Exhibit]:
-    rows = _fits(results, "kernel_bound")
+    rows = results.largest_fits("kernel_bound")
     if len(rows):
         keys, names = ["learner", *results.axes], [name for name in _DIAGNOSTICS if name in rows]
         table = summarise(rows, keys, names)

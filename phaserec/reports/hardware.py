@@ -1,7 +1,6 @@
 """Learning with noise and finite shots: utilities, errors, gradients' variance and kernels."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,13 +22,8 @@ _HINDRANCES = {
 _MAX_LINES = 12
 
 
-def exhibits(results: Results) -> Iterator[charts.Exhibit]:
-    for make in (utilities, gradient_variance, noisy_kernels, errors_against_noise):
-        yield from make(results)
-
-
 def utilities(results: Results) -> Iterator[charts.Exhibit]:
-    rows, swept = _fits(results, "R1", min), _swept(results, *_HINDRANCES)
+    rows, swept = results.largest_fits("R1"), results.swept(*_HINDRANCES)
     if not len(rows) or not swept:
         return
     error, name = results.scored
@@ -71,16 +65,16 @@ def _slices(
 
 
 def gradient_variance(results: Results) -> Iterator[charts.Exhibit]:
-    rows = _fits(results, "gradient_variance", min)
+    rows = results.largest_fits("gradient_variance")
     if not len(rows):
         return
     lines = ["learner", *(axis for axis in results.axes if axis not in ("sites", "depth"))]
     keys = list(dict.fromkeys(["learner", *results.axes, "circuit_depth"]))
     table = summarise(rows, keys, ["gradient_variance"])
-    by_length = "sites" in _swept(results, "sites")
+    by_length = bool(results.swept("sites"))
     figure, grid = charts.panels(1 + by_length, height=3.2, sharey=True)
     if by_length:
-        _draw(grid[0], table, "sites", "gradient_variance", [*lines, *_swept(results, "depth")])
+        _draw(grid[0], table, "sites", "gradient_variance", [*lines, *results.swept("depth")])
         charts.count_axis(grid[0], table["sites"], "sites, L")
     longest = table[table["sites"] == table["sites"].max()] if by_length else table
     by_depth = "depth" in results.axes or longest["circuit_depth"].nunique() == 1
@@ -101,7 +95,7 @@ def gradient_variance(results: Results) -> Iterator[charts.Exhibit]:
 
 
 def noisy_kernels(results: Results) -> Iterator[charts.Exhibit]:
-    rows, swept = _fits(results, "kernel_error", max), _swept(results, "train_shots", "noise")
+    rows, swept = results.largest_fits("kernel_error", "max"), results.swept("train_shots", "noise")
     if not len(rows) or not swept or not rows["kernel_error"].any():
         return
     (error, name), axis = results.scored, swept[0]
@@ -133,10 +127,10 @@ def noisy_kernels(results: Results) -> Iterator[charts.Exhibit]:
 
 def errors_against_noise(results: Results) -> Iterator[charts.Exhibit]:
     """For the studies that vary the noise and not the training's shots or batches."""
-    swept = _swept(results, "embedding.noise", "noise", "readout_error")
+    swept = results.swept("embedding.noise", "noise", "readout_error")
     noisy = any(s.settings.get(key) for s in results.series for key in (*swept, "embedding.noise"))
     untrained = all(s.settings.get("random_circuits") for s in results.series)
-    if not swept or not noisy or untrained or _swept(results, "train_shots", "batch"):
+    if not swept or not noisy or untrained or results.swept("train_shots", "batch"):
         return
     (error, name), axis = results.scored, swept[0]
     rows = results.rows[results.rows["samples"] == results.rows["samples"].max()]
@@ -157,22 +151,6 @@ def errors_against_noise(results: Results) -> Iterator[charts.Exhibit]:
     charts.shared_legend(figure)
     caption = "Trained and tested at each noise, at the largest T, with 95% bootstrap intervals."
     yield charts.chart("errors-against-noise", "Errors against noise", caption, figure, table)
-
-
-def _fits(results: Results, column: str, which_shots: Any) -> pd.DataFrame:
-    """Return a row for each fit that has this column, at the largest T."""
-    rows = results.rows
-    if column not in rows:
-        return pd.DataFrame()
-    chosen = (rows["samples"] == rows["samples"].max()) & (
-        rows["shots"] == which_shots(rows["shots"])
-    )
-    numeric = dict.fromkeys(_swept(results, "train_shots"), float)  # "inf" may be text
-    return rows[chosen & rows[column].notna()].astype(numeric)
-
-
-def _swept(results: Results, *axes: str) -> list[str]:
-    return [axis for axis in axes if axis in results.axes and results.rows[axis].nunique() > 1]
 
 
 def _grid(rows: int, columns: int) -> tuple[charts.Figure, np.ndarray]:

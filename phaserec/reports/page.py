@@ -7,6 +7,7 @@ import pandas as pd
 
 from phaserec.learning.results import Results
 from phaserec.reports import (
+    calculations,
     charts,
     curves,
     embeddings,
@@ -25,9 +26,12 @@ _ABOUT_LEARNERS = (
     predictions.line_predictions,
     predictions.plane_predictions,
     transition.transition,
-    spt.exhibits,
-    hardware.exhibits,
-    searches.exhibits,
+    spt.outputs_and_transitions,
+    hardware.utilities,
+    hardware.gradient_variance,
+    hardware.noisy_kernels,
+    hardware.errors_against_noise,
+    searches.classifiers,
     embeddings.information_plane,
     embeddings.bloch_spheres,
     embeddings.diagnostics_table,
@@ -38,12 +42,19 @@ _ABOUT_LEARNERS = (
     curves.equal_copies,
     curves.paired_differences,
 )
+_ABOUT_CALCULATIONS = (
+    theory.measures,
+    calculations.qubit_learning,
+    calculations.pattern_reading,
+    calculations.statistical_queries,
+    searches.energies,
+)
 _MAX_TABLE_ROWS = 200
 
 
 def render(results: Results) -> tuple[str, list[charts.Exhibit]]:
     """Return the page, and the figures and tables that are also kept as files."""
-    makers = (*(_ABOUT_LEARNERS if results.series else ()), theory.calculations)
+    makers = (*(_ABOUT_LEARNERS if results.series else ()), *_ABOUT_CALCULATIONS)
     with charts.mpl.rc_context(charts.STYLE):
         exhibits = [exhibit for make in makers for exhibit in make(results)]
     loader = jinja2.PackageLoader("phaserec.reports", ".")

@@ -22,16 +22,12 @@ _PIXELS = 300
 def line_predictions(results: Results) -> Iterator[charts.Exhibit]:
     """For one varying parameter: the chance of each outcome along it."""
     drawable = [series for series in results.series if len(varying(series.tested[0])) == 1]
-    for ending, group in charts.batches(drawable, 12):
-        figure, grid = charts.panels(len(group), sharey=True)
-        tables = [_draw_line(axes, series) for axes, series in zip(grid, group, strict=True)]
-        charts.shared_legend(figure)
-        caption = (
-            "The chance of each outcome in a single shot, averaged over the repeats, with 95% "
-            "bootstrap bands. Dotted lines mark where the labels change."
-        )
-        title = "Prediction across the transition"
-        yield charts.chart(f"prediction{ending}", title, caption, figure, pd.concat(tables))
+    caption = (
+        "The chance of each outcome in a single shot, averaged over the repeats, with 95% "
+        "bootstrap bands. Dotted lines mark where the labels change."
+    )
+    title = "Prediction across the transition"
+    return charts.panel_charts("prediction", title, caption, drawable, _draw_line, sharey=True)
 
 
 def _draw_line(axes: Axes, series: Series) -> pd.DataFrame:
@@ -54,15 +50,14 @@ def _draw_line(axes: Axes, series: Series) -> pd.DataFrame:
     for samples, outcome, label, colour in curves:
         chances = probabilities[series.fits["samples"] == samples, :, outcome][:, order]
         mean, low, high = mean_and_interval(chances)
-        axes.plot(values, mean, color=colour, label=label)
-        axes.fill_between(values, low, high, color=colour, alpha=0.2, linewidth=0)
+        charts.draw_band(axes, values, mean, low, high, color=colour, label=label)
         keys = {"learner": series.learner, **series.axes, "samples": samples, "class": outcome}
         tables.append(
             pd.DataFrame({**keys, parameter: values, "p": mean, "p_low": low, "p_high": high})
         )
     edges = phase_boundaries(states)
     for edge in edges if len(edges) < 8 else ():
-        axes.axvline(edge, color=charts.GREY, linestyle=":", linewidth=0.9)
+        axes.axvline(edge, **charts.GUIDE)
     axes.set(xlabel=parameter, ylim=(-0.02, 1.02), title=series.label)
     return pd.concat(tables)
 
@@ -70,18 +65,14 @@ def _draw_line(axes: Axes, series: Series) -> pd.DataFrame:
 def plane_predictions(results: Results) -> Iterator[charts.Exhibit]:
     """For two varying parameters: the decision over the plane."""
     drawable = [series for series in results.series if len(varying(series.tested[0])) == 2]
-    for ending, group in charts.batches(drawable, 12):
-        figure, grid = charts.panels(len(group), 3.2, sharey=True)
-        tables = [_draw_plane(axes, series) for axes, series in zip(grid, group, strict=True)]
-        charts.shared_legend(figure)
-        caption = (
-            "The likeliest outcome at each tested point, paler where a single shot is less sure, "
-            "and the training points: for the first repeat at the largest T. Lines are the "
-            "boundaries by which the infinite chain is labelled."
-        )
-        yield charts.chart(
-            f"regions{ending}", "Decision regions", caption, figure, pd.concat(tables)
-        )
+    caption = (
+        "The likeliest outcome at each tested point, paler where a single shot is less sure, and "
+        "the training points: for the first repeat at the largest T. Lines are the boundaries by "
+        "which the infinite chain is labelled."
+    )
+    return charts.panel_charts(
+        "regions", "Decision regions", caption, drawable, _draw_plane, height=3.2, sharey=True
+    )
 
 
 def _draw_plane(axes: Axes, series: Series) -> pd.DataFrame:

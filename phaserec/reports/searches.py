@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from phaserec.learning.results import Results
 from phaserec.learning.statistics import mean_and_interval
 from phaserec.reports import charts
+from phaserec.reports.calculations import lines
 from phaserec.reports.curves import styled
-from phaserec.reports.experiments import as_table, lines
 
 _CHEMICAL_ACCURACY = 1.6e-3
 
 
-def exhibits(results: Results) -> Iterator[charts.Exhibit]:
+def classifiers(results: Results) -> Iterator[charts.Exhibit]:
     circuits = {}
     for series in results.series:
         if "cnot_gates" in series.fits:
@@ -34,12 +34,11 @@ def _rankings(results: Results) -> Iterator[charts.Exhibit]:
         figure, (axes,) = charts.panels(1)
         tables = []
         for series, style in searched:
-            largest = series.fits["samples"] == series.fits["samples"].max()
+            largest = series.at_most_samples
             best = np.fmin.accumulate(series.fits["ranked_loss"][largest], axis=1)
             mean, low, high = mean_and_interval(best)
             tried, retrained = np.arange(1, len(mean) + 1), series.fits["validation_loss"][largest]
-            axes.plot(tried, mean, **{**style, "marker": ""})
-            axes.fill_between(tried, low, high, color=style["color"], alpha=0.2, linewidth=0)
+            charts.draw_band(axes, tried, mean, low, high, **style)
             axes.plot(tried[-1], retrained.mean(), color=style["color"], marker=style["marker"])
             numbers = {"tried": tried, "best": mean, "best_low": low, "best_high": high}
             tables.append(pd.DataFrame({"series": series.label, **numbers}))
@@ -65,7 +64,7 @@ def energies(results: Results) -> Iterator[charts.Exhibit]:
             whole.plot(rows["energy"], places, **style)
             whole.vlines(rows["exact"].iloc[0], place - 0.5, place + 0.5, charts.GREY, lw=0.8)
             close.plot(rows["above_exact"].clip(lower=1e-10), places, **style)
-        close.axvline(_CHEMICAL_ACCURACY, color=charts.GREY, linestyle=":", linewidth=0.9)
+        close.axvline(_CHEMICAL_ACCURACY, **charts.GUIDE)
         whole.set_yticks(range(len(group)), [label for label, _ in group])
         whole.set(xlabel="energy", ylim=(len(group) - 0.5, -0.5))
         close.set(xlabel="energy above the exact one", xscale="log")
@@ -77,7 +76,7 @@ def energies(results: Results) -> Iterator[charts.Exhibit]:
         yield charts.chart(f"energies{ending}", "Energies", caption, figure, numbers)
     best = {label: rows.loc[rows["energy"].idxmin()] for label, rows in named}
     shown = pd.DataFrame(list(best.values())).drop(columns="circuit")
-    yield as_table("least-energies", "Least energies", "The best of each one's repeats.", shown)
+    yield charts.table("least-energies", "Least energies", "The best of each one's repeats.", shown)
     circuits = {label: row["circuit"] for label, row in best.items()}
     yield from _diagrams("energy-circuits", "The circuit of least energy.", circuits)
 

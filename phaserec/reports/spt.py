@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from phaserec.learning.crossings import crossings, phase_boundaries, varying
-from phaserec.learning.results import Results, Series, series_label
+from phaserec.learning.results import Results, Series
 from phaserec.learning.spt import THRESHOLD, copies_needed, spt_class
 from phaserec.reports import charts
 from phaserec.reports.curves import styled
@@ -34,12 +34,6 @@ class _Line:
         copies = np.where(self.inside, copies_needed(self.outputs), np.nan)
         columns = {self.parameter: self.values, "output": self.outputs, "copies_needed": copies}
         return pd.DataFrame({"learner": self.series.learner, **self.series.axes, **columns})
-
-    @property
-    def family(self) -> str:
-        """The label that it shares with the same test at other sizes."""
-        axes = {name: value for name, value in self.series.axes.items() if name not in _SIZES}
-        return series_label(self.series.learner, axes)
 
     @property
     def size(self) -> list[Any]:
@@ -79,7 +73,7 @@ def _line(series: Series) -> _Line | None:
     return _Line(series, names[0], values, outputs, states.labels[order] == spt)
 
 
-def exhibits(results: Results) -> Iterator[charts.Exhibit]:
+def outputs_and_transitions(results: Results) -> Iterator[charts.Exhibit]:
     for ending, group in styled(results):
         lines = [(line, style) for series, style in group if (line := _line(series))]
         if lines:
@@ -90,7 +84,8 @@ def exhibits(results: Results) -> Iterator[charts.Exhibit]:
 
 
 def _size_below(line: _Line, lines: list[_Line]) -> _Line | None:
-    smaller = [other for other in lines if other.family == line.family and other.size < line.size]
+    family = line.series.family(*_SIZES)
+    smaller = [o for o in lines if o.series.family(*_SIZES) == family and o.size < line.size]
     return max(smaller, key=lambda other: other.size, default=None)
 
 
@@ -104,7 +99,7 @@ def _outputs(ending: str, lines: list[tuple[_Line, dict[str, Any]]]) -> charts.E
     for axes, label in ((left, "mean output, ⟨O⟩"), (right, "copies needed")):
         axes.set(xlabel=first.parameter, ylabel=label)
         for edge in first.edges:
-            axes.axvline(edge, color=charts.GREY, linestyle=":", linewidth=0.9)
+            axes.axvline(edge, **charts.GUIDE)
     right.set_yscale("log")
     right.yaxis.set_major_formatter("{x:g}")
     right.yaxis.set_minor_formatter("")

@@ -10,7 +10,8 @@ from phaserec.information.bounds import generalisation_bound, is_vacuous
 from phaserec.information.measures import LEVEL_MEASURES
 from phaserec.learning.results import Results, Series, select
 from phaserec.learning.statistics import power_law_exponent, summarise
-from phaserec.reports import charts, experiments, searches
+from phaserec.reports import charts
+from phaserec.reports.calculations import lines, numeric_axis
 from phaserec.reports.curves import styled
 
 _DELTA = 0.05
@@ -158,7 +159,7 @@ def pooling_levels(results: Results) -> Iterator[charts.Exhibit]:
 
 
 def _levels(series: Series) -> pd.DataFrame:
-    largest = series.fits["samples"] == series.fits["samples"].max()
+    largest = series.at_most_samples
     levels = [name.removeprefix("B_level_") for name in series.fits if name.startswith("B_level_")]
     tables = [
         pd.DataFrame(
@@ -177,43 +178,24 @@ def _levels(series: Series) -> pd.DataFrame:
     )
 
 
-def calculations(results: Results) -> Iterator[charts.Exhibit]:
-    """Each kind of calculation draws its own rows, if the study has any."""
-    for make in (
-        _measures,
-        experiments.qubit_learning,
-        experiments.pattern_reading,
-        experiments.statistical_queries,
-        searches.energies,
-    ):
-        yield from make(results)
-
-
-def _measures(results: Results) -> Iterator[charts.Exhibit]:
+def measures(results: Results) -> Iterator[charts.Exhibit]:
     table, keys = results.calculated("complexity")
     if not len(table):
         return
-    swept = [key for key in keys[1:] if table[key].nunique() > 1 and table[key].dtype.kind in "if"]
-    if swept:
+    if axis := numeric_axis(table, keys):
         figure, grid = charts.panels(3)
-        others = [key for key in keys if key != swept[0]]
+        curves = lines(table, [key for key in keys if key != axis])
         for axes, name in zip(grid, ("B", "I_CQ", "helstrom_risk"), strict=True):
-            for number, (values, rows) in enumerate(table.groupby(others, sort=False)):
-                label = ", ".join(
-                    [
-                        values[0],
-                        *(f"{k} = {v}" for k, v in zip(others[1:], values[1:], strict=True)),
-                    ]
-                )
-                axes.plot(rows[swept[0]], rows[name], label=label, **charts.style_of(number))
-            axes.set(xlabel=swept[0], ylabel=_NAMES[name], ylim=(0, None))
+            for number, (label, rows) in enumerate(curves):
+                axes.plot(rows[axis], rows[name], label=label, **charts.style_of(number))
+            axes.set(xlabel=axis, ylabel=_NAMES[name], ylim=(0, None))
         charts.percent_axis(grid[-1], _NAMES["helstrom_risk"])
         charts.shared_legend(figure)
         caption = (
             "More information about the input lowers the optimal risk, and raises B, and so the "
             "samples needed."
         )
-        yield charts.chart("measures", f"Measures against {swept[0]}", caption, figure, table)
+        yield charts.chart("measures", f"Measures against {axis}", caption, figure, table)
     columns = ["B", "I_XQ", "I_CQ", "trace_distance", "helstrom_risk", "bayes_risk"]
     shown = pd.concat([table[keys], table[columns].map("{:.4f}".format)], axis=1)
     yield charts.Exhibit("measures-table", "Measures", "", table, shown=shown)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from phaserec.learning.crossings import crossings, extrapolate, phase_boundaries, varying
-from phaserec.learning.results import Results, Series, series_label
+from phaserec.learning.results import Results, Series
 from phaserec.learning.spt import THRESHOLD
 from phaserec.learning.statistics import mean_and_interval, summarise
 from phaserec.reports import charts
@@ -25,18 +25,11 @@ class _Cut:
 
     @property
     def family(self) -> str:
-        """The label that it shares with the same learner at other lengths."""
-        axes = {name: value for name, value in self.series.axes.items() if name != "sites"}
-        return series_label(self.series.learner, axes)
+        return self.series.family("sites")
 
     @property
     def values(self) -> np.ndarray:
         return self.series.tested[0].parameters[self.parameter]
-
-    @property
-    def at_most_samples(self) -> np.ndarray:
-        samples = self.series.fits["samples"]
-        return samples == samples.max()
 
     def crossings(self) -> pd.DataFrame:
         (states, chances), fits = self.series.tested, self.series.fits
@@ -83,18 +76,11 @@ def _near_the_transition(ending: str, cuts: list[tuple[_Cut, dict[str, Any]]]) -
         found = summarise(cut.crossings().dropna(), ["family", "sites", "samples"], ["crossing"])
         charts.draw_means(left, found["samples"], found, "crossing", **style)
         errors = _errors_by_distance(cut)
-        right.plot(errors["distance"], errors["error"], **{**style, "marker": ""})
-        right.fill_between(
-            errors["distance"],
-            errors["error_low"],
-            errors["error_high"],
-            color=style["color"],
-            alpha=0.2,
-            linewidth=0,
-        )
+        band = errors[["distance", "error", "error_low", "error_high"]].to_numpy().T
+        charts.draw_band(right, *band, **style)
         tables += [found, errors]
     first = cuts[0][0]
-    left.axhline(first.boundary, color=charts.GREY, linestyle=":", linewidth=0.9)
+    left.axhline(first.boundary, **charts.GUIDE)
     charts.count_axis(left, first.series.fits["samples"], "training states a class, T")
     left.set_ylabel(f"learned crossing, {first.parameter}*")
     right.set_xlabel(f"{first.parameter} − {first.boundary:g}")
@@ -111,7 +97,7 @@ def _near_the_transition(ending: str, cuts: list[tuple[_Cut, dict[str, Any]]]) -
 
 
 def _errors_by_distance(cut: _Cut) -> pd.DataFrame:
-    (states, chances), chosen = cut.series.tested, cut.at_most_samples
+    (states, chances), chosen = cut.series.tested, cut.series.at_most_samples
     errors = 1 - chances[chosen][:, np.arange(len(states)), states.labels]
     held_out = (
         np.ones(errors.shape)
@@ -155,7 +141,7 @@ def _scaling(ending: str, families: list[list[_Cut]]) -> Iterator[charts.Exhibit
                 reach = np.array([0, 1 / paired.columns.min()])
                 axes.plot(reach, limit[0] + slope * reach, color=colour, linewidth=0.8)
                 limits.append([cuts[0].family, samples, len(paired), *limit])
-        axes.axhline(cuts[0].boundary, color=charts.GREY, linestyle=":", linewidth=0.9)
+        axes.axhline(cuts[0].boundary, **charts.GUIDE)
         axes.set(xlabel="1 / L", title=cuts[0].family, xlim=(0, None))
     grid[0].set_ylabel(f"learned crossing, {families[0][0].parameter}*")
     charts.shared_legend(figure)
@@ -190,7 +176,7 @@ def _collapse(ending: str, families: list[list[_Cut]]) -> charts.Exhibit:
             states, chances = cut.series.tested
             order = np.argsort(cut.values, kind="stable")
             scaled = (cut.values[order] - cut.boundary) * states.sites
-            mean = chances[cut.at_most_samples, :, 1].mean(axis=0)[order]
+            mean = chances[cut.series.at_most_samples, :, 1].mean(axis=0)[order]
             axes.plot(scaled, mean, color=colour, label=f"L = {states.sites}")
             tables.append(
                 pd.DataFrame(

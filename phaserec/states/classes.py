@@ -25,6 +25,12 @@ def renamed(states: Ensemble, new_names: Mapping[str, str]) -> Ensemble:
     return with_classes(dataclasses.replace(states, class_names=names), list(dict.fromkeys(names)))
 
 
+def matched_phases(states: Ensemble, trained: Sequence[str]) -> Ensemble:
+    """Number a Hamiltonian's phases as a classifier does, if it knows any of them."""
+    known = "hamiltonian" in states.description and set(trained) & set(states.class_names)
+    return with_classes(states, trained) if known else states
+
+
 def present_phases(states: Ensemble) -> Ensemble:
     """Leave out the phases of a Hamiltonian that these states do not reach, if two are left."""
     reached = np.unique(states.labels[(states.labels != UNLABELLED) & (states.weights > 0)])

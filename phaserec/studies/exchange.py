@@ -13,6 +13,7 @@ from phaserec.core.files import PathLike, check_output, write_file
 from phaserec.core.progress import say, track
 from phaserec.core.resources import one_blas_thread
 from phaserec.learning.base import TrainedModel
+from phaserec.learning.circuit_records import has_circuit
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.pools import MemoryPool, Pool
 from phaserec.storage import netcdf
@@ -147,7 +148,7 @@ def _export_states(
 
 def _export_circuit(model: TrainedModel, path: Path, seen_only: bool) -> str:
     record = model.classifier.record()
-    has_matrices = "gate_wires" in record.variables
+    has_matrices = has_circuit(record)
     if not (has_matrices or "circuit" in record.attributes):
         raise InputError(f"a {model.learner.kind} model has no circuit of gates to export")
     sites = record.attributes["sites"]

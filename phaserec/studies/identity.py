@@ -7,7 +7,7 @@ from typing import Any
 from phaserec.core.settings import Settings
 
 # Raise this whenever a change to phaserec alters the numbers that a study gives.
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 
 
 def settings_identity(settings: Settings) -> list[Any]:

@@ -29,6 +29,6 @@ def estimate_job_bytes(study: Study, tasks: list[Task], cpus: int) -> float:
 def _state_bytes(source: Source) -> tuple[float, float]:
     """Return the memory to compute one state, and to hold as many as a Gram matrix would."""
     if isinstance(source, GroundStates):
-        chain, points = source.chain, source.grid.points()
-        return chain.peak_bytes(points), min(HELD_BYTES, 2 * chain.total_bytes(points))
+        solver, points = source.chain.solver, source.grid.points()
+        return solver.peak_bytes(points), min(HELD_BYTES, 2 * solver.total_bytes(points))
     return 0, min(HELD_BYTES, source.path.stat().st_size) if isinstance(source, DatasetFile) else 0

@@ -18,7 +18,7 @@ from phaserec.physics.chain import Chain
 from phaserec.physics.custom import CUSTOM
 from phaserec.physics.grids import Grid, make_grid
 from phaserec.physics.models import MODELS
-from phaserec.states.classes import present_phases, renamed, with_classes
+from phaserec.states.classes import matched_phases, present_phases, renamed
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.synthetic import SYNTHETIC, Synthetic
 from phaserec.states.tables import rows_of
@@ -67,9 +67,8 @@ class Classes(Settings):
 
     def of(self, states: Ensemble) -> Ensemble:
         states = renamed(states, self.rename)
-        if "hamiltonian" in states.description and set(self.trained) & set(states.class_names):
-            return with_classes(states, self.trained)
-        return present_phases(states)
+        matched = matched_phases(states, self.trained)
+        return present_phases(states) if matched is states else matched
 
 
 @dataclass(eq=False)

@@ -118,7 +118,7 @@ def _classifier(
     def train() -> TrainedModel:
         return fit_model(learner, as_sample(states.view(drawn)), drawn, setup.seed, fit.repeat)
 
-    if not learner.keeps_its_models():
+    if not learner.keeps_models:
         with checkpointed(job.folder.checkpoint(setup.key, fit)):
             return train().classifier
     path = job.folder.model(setup.name, setup.key, fit)

@@ -63,7 +63,7 @@ def train(
     seen = describe_sites(chosen.seen(states.sites, states.classes), states.sites)
     say(f"training {chosen.kind} on {len(training)} states; it sees {seen}")
     resumable: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
-    if chosen.keeps_its_models() and not isinstance(dataset, Ensemble):
+    if chosen.keeps_models and not isinstance(dataset, Ensemble):
         key = digest(file_digest(Path(dataset)), settings_identity(chosen), samples, seed)
         resumable = checkpointed(cache_folder() / "checkpoints" / key)
     with resumable:
@@ -112,13 +112,17 @@ def predict(
     if caveat := prediction.caveat():
         say(caveat)
     if output is not None:
-        _write_prediction(Path(output), states, prediction)
+        _write_prediction(Path(output), states, prediction, trained.class_names)
     return prediction
 
 
-def _write_prediction(path: Path, states: Ensemble, prediction: Prediction) -> None:
+def _write_prediction(
+    path: Path, states: Ensemble, prediction: Prediction, classes: tuple[str, ...]
+) -> None:
     chances = {f"p{label}": column for label, column in enumerate(prediction.probabilities.T)}
     columns = {**chances, "predicted": prediction.predicted, **prediction.columns()}
+    if classes != states.class_names:  # `predicted` is then not comparable with the labels
+        columns["predicted_class"] = np.array(classes)[prediction.predicted]
     if clash := set(columns) & set(states.parameters):
         raise InputError(f"the parameter {clash.pop()} has the name of a column of the prediction")
     write_csv(path, {"state": np.arange(len(states)), **states.parameters, **columns})

@@ -50,7 +50,8 @@ class Embedded(Learner):
     def seen(self, sites: int, classes: int) -> range:
         return self.learner.seen(self.embedding.qubits, classes)
 
-    def keeps_its_models(self) -> bool:
+    @property
+    def keeps_models(self) -> bool:  # type: ignore[override]
         return type(self.learner).restore is not Learner.restore
 
     def fit(self, train: Ensemble, seed: int) -> "EmbeddedClassifier":

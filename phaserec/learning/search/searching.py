@@ -125,7 +125,7 @@ class Searching(Noise, Training):
 def _proposals(
     space: Space, parents: list[_Ranked], stream: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """Yield children, by uniform crossover and about two redrawn choices, and then random designs."""
+    """Yield children, by uniform crossover and about two mutations, and then random designs."""
     for _ in range(_DRAWS if parents else 0):
         mother, father = (parents[n].design for n in stream.integers(len(parents), size=2))
         chance, mutation = stream.random((2, len(mother)))

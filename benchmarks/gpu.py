@@ -1,0 +1,35 @@
+"""A QCNN step on a GPU: beside the same machine's CPUs, and beside the peer on that GPU."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+
+from measuring import isolated, ratio, seconds
+from steps import PEER_STATES, SHAPES, apart, time_ours, time_peer
+
+
+def backend() -> str:
+    return jax.default_backend()
+
+
+def rows() -> Iterator[dict[str, Any]]:
+    if isolated(backend) != "gpu":
+        yield {"GPU": "JAX finds none"}
+        return
+    cases = [("Ising", *shape[:2]) for shape in SHAPES] + [("random", *SHAPES[1][:2])]
+    for family, sites, depth in cases:
+        on_gpu, on_cpu = (
+            time_ours(family, sites, depth, PEER_STATES, JAX_PLATFORMS=name) for name in ("", "cpu")
+        )
+        theirs = time_peer(family, sites, depth, PEER_STATES)
+        yield {
+            "states, L, depth": f"{PEER_STATES} {family}, {sites}, {depth}",
+            "compilation": seconds(on_gpu["compilation"]),
+            "step": seconds(on_gpu["seconds"]),
+            "step on the CPUs": seconds(on_cpu["seconds"]),
+            "apart": apart(on_gpu, on_cpu),
+            "peer's compilation": seconds(theirs["set_up"]),
+            "peer's step": seconds(theirs["seconds"]),
+            "ratio": ratio(theirs["seconds"], on_gpu["seconds"]),
+        }
