@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dense
 import phaserec
+from helpers import cli
 from phaserec.studies.study import Study
 
 ROOT = Path(__file__).parents[1]
@@ -51,6 +53,22 @@ def test_the_python_api_as_a_script_with_no_main_guard():
 def test_the_study_file():
     Path("study.toml").write_text(blocks("study-files.md", "toml"))
     assert Study("study.toml").plan.rows == 200
+
+
+@pytest.mark.parametrize("page", ["calculations.md", "search.md"])
+def test_the_pages_with_a_study_and_a_script(page):
+    Path("study.toml").write_text(blocks(page, "toml"))
+    assert Study("study.toml").plan.tasks
+    exec(blocks(page, "python"), {})
+
+
+@pytest.mark.parametrize(
+    ("page", "table", "rows"), [("noise.md", "noisy", 40), ("long-chains.md", "deep", 10)]
+)
+def test_the_pages_that_train_and_predict(page, table, rows):
+    for line in blocks(page, "sh").splitlines():
+        cli(line.removeprefix("phaserec"))
+    assert len(pd.read_csv(f"{table}.csv")) == rows
 
 
 def test_the_h5py_reader_rebuilds_a_ground_state():

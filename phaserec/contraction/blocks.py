@@ -1,6 +1,7 @@
 """States as pieces of a tensor network, with a Pauli leg `p0`, `p1`, ... for each site."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +47,19 @@ def train_block(train: PauliTrain, states: np.ndarray, mixing: np.ndarray) -> Bl
     for edge in (0, left):
         legs[edge], arrays[edge] = legs[edge][1:], arrays[edge][0]
     return Block(tuple(legs), tuple(arrays), states, mixing)
+
+
+def stacked_block(blocks: Sequence[Block], members: int) -> Block:
+    """Return single states' blocks of one shape as one, filled up with zeros to `members`."""
+    legs, arrays = [], []
+    for own, parts in zip(
+        blocks[0].legs, zip(*(b.arrays for b in blocks), strict=True), strict=True
+    ):
+        stack = np.concatenate(parts) if MEMBER in own else np.stack(parts)
+        legs.append(own if MEMBER in own else (MEMBER, *own))
+        arrays.append(zero_padded(stack, (members, *stack.shape[1:])))
+    states = np.concatenate([block.states for block in blocks])
+    return Block(tuple(legs), tuple(arrays), states, np.eye(len(blocks), members))
 
 
 def ket_block(state: Mps, index: int) -> Block:

@@ -1,12 +1,20 @@
 """The choice of blocks for a pool of states: one for all where they are alike, else one each."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from phaserec.contraction.blocks import Block, dense_block, ket_block, rounded_size, train_block
+from phaserec.contraction.blocks import (
+    Block,
+    dense_block,
+    ket_block,
+    rounded_size,
+    stacked_block,
+    train_block,
+)
 from phaserec.contraction.pauli_train import pauli_train
 from phaserec.contraction.skeleton import MAX_SKELETON, find_skeleton
 from phaserec.core.resources import require_memory
@@ -25,6 +33,8 @@ _MAX_BOND = 1200
 _KET_COST = 18
 # Separate trains beyond this many bytes are left as kets, which are slower but small.
 _TRAIN_BYTES = 2**30
+# Trains of these bonds are contracted this many at a time, or a call would be mostly overhead.
+_STACKED = {16: 8, 24: 8, 32: 8, 48: 4, 64: 4}
 
 
 @dataclass(frozen=True)
@@ -51,13 +61,21 @@ def training_blocks(pool: Pool, indices: np.ndarray, tolerance: float) -> list[B
     if alike and (shared := shared_block(pool, tolerance)):
         return [shared.block]
     blocks: list[Block] = []
+    waiting: dict[int, list[Block]] = defaultdict(list)  # small trains, by their bond
     held = 0
-    for index, state in zip(indices, pool.read(indices), strict=True):
-        block = _separate(state, index, tolerance if held < _TRAIN_BYTES else 0)
+    for done, (index, state) in enumerate(zip(indices, pool.read(indices), strict=True)):
+        block, bond = _separate(state, index, tolerance if held < _TRAIN_BYTES else 0)
         held += block.nbytes
-        expected = held + (len(indices) - len(blocks)) * 4 * state.nbytes
+        expected = held + (len(indices) - done) * 4 * state.nbytes
         require_memory(expected, f"holding {len(indices)} training states", "use fewer samples")
-        blocks.append(block.on_device())
+        if bond in _STACKED:
+            waiting[bond].append(block)
+        else:
+            blocks.append(block.on_device())
+    for bond, alike_in_size in sorted(waiting.items()):
+        while stack := alike_in_size[: _STACKED[bond]]:
+            blocks.append(stacked_block(stack, _STACKED[bond]).on_device())
+            del alike_in_size[: len(stack)]
     return blocks
 
 
@@ -86,10 +104,11 @@ def _compressed(pool: Pool, tolerance: float) -> Shared | None:
     return Shared(block.on_device(), np.array([hardest]))
 
 
-def _separate(state: Mps, index: int, tolerance: float) -> Block:
+def _separate(state: Mps, index: int, tolerance: float) -> tuple[Block, int]:
+    """Return the state's own train and its bond or, if they are cheaper, its kets and 0."""
     limit = min(_MAX_BOND // 4, int(math.sqrt(_KET_COST * max(state.bond_dims) ** 3)))
     train = pauli_train([state], tolerance, limit) if tolerance else None
     if train is None:
-        return ket_block(state, index)
-    padded = train.padded(rounded_size(max(train.bond, 16)))
-    return train_block(padded, np.array([index]), np.ones((1, 1)))
+        return ket_block(state, index), 0
+    bond = rounded_size(max(train.bond, min(_STACKED)))
+    return train_block(train.padded(bond), np.array([index]), np.ones((1, 1))), bond

@@ -7,6 +7,7 @@ and dropping a qubit is choosing its identity component.
 import functools
 import math
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -33,6 +34,7 @@ _SHARED_FROM = 48
 _MAX_MULTIPLICATIONS = 2e11  # about half a minute for a gradient
 # Small networks take several states in a call, which would otherwise be mostly overhead.
 _STATES_AT_ONCE, _ENTRIES_AT_ONCE = 8, 2**19
+_THREAD_NAME = "phaserec-engine"
 _TRACE = np.eye(4)[0]
 
 # Maps probabilities (state, class) and the weight of each state in each class to a number.
@@ -135,18 +137,20 @@ def _replaced_in_block(
 ) -> np.ndarray:
     """Contract these states of a block or, where those are fewer, the members that span them."""
     function, together = _replacing_function(circuit, *_shape(block))
-    common, mixing = list(block.arrays), block.mixing[rows]
-    own = np.asarray(common.pop(_member_place(block.legs)))
+    mixing = block.mixing[rows]
     by_member = 0 < mixing.shape[1] < len(rows)
+    own = {n: np.asarray(block.arrays[n]) for n, legs in enumerate(block.legs) if MEMBER in legs}
+    common = {n: array for n, array in enumerate(block.arrays) if n not in own}
     if not by_member:
-        own = np.tensordot(mixing, own, 1) if mixing.size else own[rows]
+        own = {n: np.tensordot(mixing, a, 1) if mixing.size else a[rows] for n, a in own.items()}
+    count = mixing.shape[1] if by_member else len(rows)
 
     def of_part(start: int) -> np.ndarray:
         # A short last part repeats a state, so that every part has one shape.
-        part = own.take(range(start, start + together), axis=0, mode="clip")
+        part = {n: a.take(range(start, start + together), 0, mode="clip") for n, a in own.items()}
         return np.asarray(function(channel, variants, common, part))
 
-    values = np.concatenate(list(_mapped(of_part, range(0, len(own), together))))[: len(own)]
+    values = np.concatenate(list(_mapped(of_part, range(0, count, together))))[:count]
     return np.tensordot(mixing, values, 1) if by_member else values
 
 
@@ -207,14 +211,13 @@ def _replacing_function(
     circuit: Circuit, legs: tuple[Legs, ...], shapes: Shapes, itemsize: int
 ) -> tuple[Compiled, int]:
     """Return the compiled core of `replaced_values`, and how many states it takes at once."""
-    place = _member_place(legs)
-    single = (*shapes[:place], (1, *shapes[place][1:]), *shapes[place + 1 :])
+    single = tuple((1, *s[1:]) if MEMBER in own else s for own, s in zip(legs, shapes, strict=True))
     network = _network(circuit, legs, single)
     _require_affordable(circuit, network, itemsize * (circuit.classes - 1), gradient=True)
 
-    def of_state(channel: Channel, variants: jax.Array, common: Any, own: jax.Array) -> Any:
+    def of_state(channel: Channel, variants: jax.Array, common: Any, own: Any) -> Any:
         def chances(transfers: jax.Array) -> tuple[jax.Array, jax.Array]:
-            tensors = [*common[:place], own[None], *common[place:]]
+            tensors = [own[n][None] if n in own else common[n] for n in range(len(legs))]
             values = _values(circuit, network, Channel(transfers, channel.effects), tensors)
             return values[0], values[0]
 
@@ -224,10 +227,6 @@ def _replacing_function(
 
     together = int(np.clip(_ENTRIES_AT_ONCE // plan(network).entries_written, 1, _STATES_AT_ONCE))
     return Compiled(jax.vmap(of_state, (None, None, None, 0))), together
-
-
-def _member_place(legs: Sequence[Legs]) -> int:
-    return next(place for place, each in enumerate(legs) if MEMBER in each)
 
 
 def _values(circuit: Circuit, network: Network, channel: Channel, arrays: Any) -> jax.Array:
@@ -275,10 +274,11 @@ def _require_affordable(circuit: Circuit, network: Network, itemsize: int, gradi
 
 
 def _mapped(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-    """Map in threads. Calls may nest only if one of them has a single item."""
-    return _threads().map(function, items) if len(items) > 1 else map(function, items)
+    """Map in threads, unless this is one of them: it could wait for itself."""
+    inside = threading.current_thread().name.startswith(_THREAD_NAME)
+    return map(function, items) if inside or len(items) < 2 else _threads().map(function, items)
 
 
 @functools.cache
 def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(int(os.environ.get("PJRT_NPROC") or allowed_cpus()))
+    return ThreadPoolExecutor(int(os.environ.get("PJRT_NPROC") or allowed_cpus()), _THREAD_NAME)

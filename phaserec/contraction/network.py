@@ -17,7 +17,7 @@ from phaserec.core.seeds import digest
 Legs = tuple[str, ...]
 Shapes = tuple[tuple[int, ...], ...]
 
-_SEARCH_VERSION = 1
+_SEARCH_VERSION = 2
 # Writing an entry takes about as long as this many multiplications.
 _WRITE_COST = 32
 # Searching is not worth it beyond this cost: no plan that it could find would be run.
@@ -146,7 +146,7 @@ def _search(network: Network) -> Plan:
         return tree.subtree_reconfigure(minimize=f"combo-{_WRITE_COST}", seed=seed)
 
     best, seed = trial(0), 1
-    while cost(best) < _HOPELESS and seed < min(16, math.sqrt(cost(best) / 2e7)):
+    while cost(best) < _HOPELESS and seed < min(16, math.sqrt(cost(best) / 3e6)):
         best, seed = min(best, trial(seed), key=cost), seed + 1
     costs = (best.total_flops(), best.total_write(), best.peak_size())
     return Plan(

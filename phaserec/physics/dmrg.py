@@ -38,6 +38,8 @@ _PENALTY = 0.5
 _MIXING = 1e-2
 # A sector's energy may still fall by this many times its last gain and its truncation.
 _DOUBT = 10
+# The energy that a finer cutoff regains is up to this many times the weight that was discarded.
+_REGAINED = 20
 # A level that lies t lower, beyond a barrier, draws this times t² from each sweep, or more.
 _TUNNELLING = 30
 # A converged state's variance is a few times its discarded weight, itself some cutoffs a site.
@@ -60,10 +62,13 @@ def solve_dmrg(
     first = max(_FIRST_CUTOFF, cutoff)
     stages = np.geomspace(first, cutoff, 1 + math.ceil(math.log(first / cutoff, _LARGEST_STEP)))
     candidates = _contenders(list(_sectors(hamiltonian, strings, first, max_bond, seed)))
-    for finer in stages[1:-1]:
-        candidates = _contenders([each.relaxed(finer, loosely=True) for each in candidates])
+    for finer in stages[1:-1][:1]:
+        candidates = _refined(candidates, finer)
     for operation in spatial_symmetries(hamiltonian):
         candidates = [part for each in candidates for part in each.split_by(operation, cutoff)]
+    candidates = _without_twins(candidates, _DOUBT * hamiltonian.sites * cutoff)
+    for finer in stages[2:-1]:
+        candidates = _refined(candidates, finer)
     candidates = _contenders([each.relaxed(cutoff) for each in candidates])
     chosen = candidates[0]
     state = compressed(chosen.symmetrised(cutoff), cutoff)
@@ -74,7 +79,7 @@ def solve_dmrg(
         chosen.sector,
         chosen.sweeps.discarded,
         variance * unit**2,
-        _dimension([each.sweeps.state for each in candidates]),
+        _dimension([state for each in candidates for state in (each.sweeps.state, *each.twins)]),
     )
     _require_converged(hamiltonian, found, chosen.settled, cutoff, max_bond)
     return found
@@ -91,21 +96,30 @@ class _Candidate:
     spatial: tuple[tuple[Operation, int], ...] = ()  # with its sign under each
     doubt: float = math.inf
     settled: bool = False
+    mixed: bool = False  # whether the last sweep was
+    twins: tuple[Mps, ...] = ()  # level states of later sectors, which are not refined
 
-    def relaxed(self, cutoff: float, loosely: bool = False) -> "_Candidate":
-        """Sweep until a sweep gains less than the truncation loses."""
+    def relaxed(self, cutoff: float, loosely: bool = False, alone: bool = False) -> "_Candidate":
+        """Sweep until a sweep gains less than the truncation loses.
+
+        With no rival, a loose stage may end on a sweep that only regains what the last stage lost.
+        """
         sweeps, sites = self.sweeps, len(self.operators)
+        regained = _REGAINED * sweeps.discarded * alone
+        # Mixing widens the bonds, so the last stage spares it if it has just been done.
+        first_mixing = 0 if loosely or not self.mixed else 3
         for count in range(_MAX_SWEEPS):
             stop_if_requested()
             before = sweeps.energy
             # Slow progress means a small gap, which only a longer recursion resolves.
             iterations = 5 + count**2 // 2 if count < 12 else 80
-            mixing = _MIXING if count % 4 == 0 else 0
+            mixing = _MIXING if count % 4 == first_mixing else 0
             sweeps.sweep(cutoff, mixing, iterations, residual=0.1 * math.sqrt(cutoff))
             gain, lost = max(before - sweeps.energy, 0), sweeps.discarded + sites * cutoff
             self.doubt = _DOUBT * (gain + lost) + loosely * math.sqrt(lost / _TUNNELLING)
             self.settled = not mixing and gain < lost * (3 if loosely else 0.5)
-            if self.settled:
+            self.mixed = bool(mixing)
+            if self.settled or (count == 0 and gain < regained):
                 break
         return self
 
@@ -170,6 +184,26 @@ def _sectors(
         operators = pauli_mpo(strings + penalties, sites, _PENALTY * len(penalties))
         candidate = _Candidate(operators, Sweeps(operators, state, max_bond), symmetries, sector)
         yield candidate.relaxed(cutoff, loosely=True)
+
+
+def _refined(candidates: list[_Candidate], cutoff: float) -> list[_Candidate]:
+    alone = len(candidates) == 1
+    return _contenders([each.relaxed(cutoff, loosely=True, alone=alone) for each in candidates])
+
+
+def _without_twins(candidates: list[_Candidate], resolution: float) -> list[_Candidate]:
+    """Set aside each candidate whose energy is already an earlier one's, to the final resolution.
+
+    The combinations of one broken state share their truncation errors, so they agree this early.
+    """
+    kept: list[_Candidate] = []
+    for each in candidates:
+        level = (k for k in kept if abs(k.sweeps.energy - each.sweeps.energy) <= resolution)
+        if earlier := next(level, None):
+            earlier.twins += (each.sweeps.state,)
+        else:
+            kept.append(each)
+    return kept
 
 
 def _contenders(candidates: list[_Candidate]) -> list[_Candidate]:

@@ -47,7 +47,7 @@ def load_results(path: PathLike) -> Results:
             series=[
                 _read_series(node) for name, node in file.items() if name.startswith("series_")
             ],
-            measures=_read_measures(file["measures"]),
+            measures=pd.DataFrame(netcdf.read_arrays(file["measures"])),
             **{name: file.attrs[name] for name in _TEXTS},
         )
 
@@ -65,13 +65,6 @@ def _write_table(group: h5py.Group, table: pd.DataFrame, dimension: str) -> None
             (column if numeric else column.fillna("").map(str)).to_numpy(),
             (dimension,),
         )
-
-
-def _read_measures(group: h5py.Group) -> pd.DataFrame:
-    table = pd.DataFrame(netcdf.read_arrays(group))
-    if len(table) and "kind" not in table:  # a file may leave out the default kind
-        table.insert(table.columns.get_loc("B"), "kind", "complexity")
-    return table
 
 
 def _read_series(group: h5py.Group) -> Series:

@@ -71,7 +71,7 @@ def test_unlike_states_of_mixed_bond_dimension(learner, sites, classes, complex_
 def test_separate_trains_and_exact_kets(monkeypatch):
     monkeypatch.setattr(encoding, "find_skeleton", lambda *_: None)
     check(Qcnn(spread=1, depth=1), random_states(9, [2, 3]))
-    check(Qcnn(spread=1), random_states(6, [2, 3, 3]))
+    check(Qcnn(spread=1), random_states(6, [2] * 9 + [3, 8]))  # a full stack, and part of two more
     check(Qcnn(spread=1), random_states(6, [2, 3, 3]), tolerance=0, accuracy=1e-12)
 
 

@@ -4,14 +4,11 @@ import re
 from pathlib import Path
 
 import pandas as pd
-import pytest
 
 import phaserec
 from helpers import cli
 from phaserec.studies.calculations import calculate
-from phaserec.studies.study import Study
 
-DOCS = Path(__file__).parents[2] / "docs"
 STUDY = """
 repeats = 2
 theory = false
@@ -52,22 +49,3 @@ def test_every_kind_is_stored_resumed_printed_and_drawn(tmp_path, monkeypatch):
         re.sub(r"(?s)learner = .*?\n]", "", STUDY).replace("= 2", "= 3", 1)
     )
     assert phaserec.submit("study.toml", "out", dry_run=True).tasks == 1
-
-
-def test_old_results_have_no_kind_column(tmp_path):
-    from phaserec.storage.results import save_results
-
-    table = pd.DataFrame({"calculation": ["toy"], "joint_copies": [2], "B": [1.5]})
-    save_results(phaserec.Results("", "", "", pd.DataFrame(), [], table, ""), tmp_path / "old.h5")
-    found, keys = phaserec.load_results(tmp_path / "old.h5").calculated("complexity")
-    assert (found["B"].tolist(), keys) == ([1.5], ["calculation", "joint_copies"])
-
-
-@pytest.mark.parametrize("page", ["calculations.md", "search.md"])
-def test_the_manual(page, tmp_path):
-    text = (DOCS / page).read_text()
-    for block in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
-        (tmp_path / "study.toml").write_text(block)
-        assert Study(tmp_path / "study.toml").plan.tasks
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(block, {})
