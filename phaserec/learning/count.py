@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from phaserec.learning.base import Classifier, Learner, Prediction, Record
-from phaserec.learning.windows import Place, Window
+from phaserec.learning.base import Learner, Prediction, Record
+from phaserec.learning.windows import Place, PlacedClassifier, Window
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.mps import Mps
 
@@ -32,13 +32,10 @@ class Count(Window, Learner):
 
 
 @dataclass(eq=False)
-class CountClassifier(Classifier):
+class CountClassifier(PlacedClassifier):
     decision: np.ndarray  # the class of each count
     classes: int
     place: Place
-
-    def seen(self, sites: int) -> range:
-        return self.place.seen(sites)
 
     def predict(self, states: Ensemble) -> Prediction:
         laws = _count_laws(self.place.cut(states))

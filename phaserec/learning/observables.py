@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import pydantic
 
-from phaserec.learning.base import Classifier, Prediction, Record
+from phaserec.learning.base import Prediction, Record
 from phaserec.learning.discriminant import (
     Discriminant,
     Features,
@@ -16,7 +16,7 @@ from phaserec.learning.discriminant import (
     SimulatedShadows,
     remembered,
 )
-from phaserec.learning.windows import Place
+from phaserec.learning.windows import Place, PlacedClassifier
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.mps import PAULI, Mps
 from phaserec.states.snapshots import bloch_vectors, coded_shadow
@@ -84,14 +84,11 @@ class Observables(ShadowLearner):
 
 
 @dataclass(eq=False)
-class ObservablesClassifier(Classifier):
+class ObservablesClassifier(PlacedClassifier):
     learner: Observables
     discriminant: Discriminant
     place: Place
     seed: int
-
-    def seen(self, sites: int) -> range:
-        return self.place.seen(sites)
 
     def predict(self, states: Ensemble) -> Prediction:
         features = self.learner.features(self.place.cut(states))

@@ -8,8 +8,8 @@ import pydantic
 
 from phaserec.core.resources import one_blas_thread
 from phaserec.information.factors import Factors, joint_factors
-from phaserec.learning.base import Classifier, Learner, Prediction, Record
-from phaserec.learning.windows import Place, Window
+from phaserec.learning.base import Learner, Prediction, Record
+from phaserec.learning.windows import Place, PlacedClassifier, Window
 from phaserec.states.ensemble import Ensemble
 
 
@@ -37,14 +37,11 @@ class RememberingLearner(Window, Learner):
 
 
 @dataclass(eq=False)
-class RememberedStates(Classifier):
+class RememberedStates(PlacedClassifier):
     learner: RememberingLearner
     train: Ensemble  # only the seen sites
     place: Place
     seed: int
-
-    def seen(self, sites: int) -> range:
-        return self.place.seen(sites)
 
     def predict(self, states: Ensemble) -> Prediction:
         copies = self.learner.joint_copies

@@ -11,7 +11,7 @@ import numpy as np
 import pydantic
 
 from phaserec.core.seeds import array_digest
-from phaserec.learning.base import Classifier, Prediction, Record
+from phaserec.learning.base import Prediction, Record
 from phaserec.learning.discriminant import (
     Discriminant,
     Features,
@@ -19,7 +19,7 @@ from phaserec.learning.discriminant import (
     SimulatedShadows,
     remembered,
 )
-from phaserec.learning.windows import Place
+from phaserec.learning.windows import Place, PlacedClassifier
 from phaserec.states.ensemble import Ensemble
 from phaserec.states.snapshots import bloch_vectors, coded_shadow
 
@@ -78,15 +78,12 @@ class ShadowKernel(ShadowLearner):
 
 
 @dataclass(eq=False)
-class ShadowClassifier(Classifier):
+class ShadowClassifier(PlacedClassifier):
     learner: ShadowKernel
     anchors: np.ndarray  # the training states' coded shadows (feature, snapshot, site)
     discriminant: Discriminant
     place: Place
     seed: int
-
-    def seen(self, sites: int) -> range:
-        return self.place.seen(sites)
 
     def predict(self, states: Ensemble) -> Prediction:
         features = self.learner.features(self.place.cut(states), self.anchors)

@@ -9,6 +9,7 @@ import pydantic
 from phaserec.circuits.layouts import central_sites, moved_window, pooling_layout
 from phaserec.core.errors import InputError
 from phaserec.core.settings import Settings
+from phaserec.learning.base import Classifier
 from phaserec.states.ensemble import Ensemble
 
 
@@ -34,6 +35,13 @@ class Place:
         """Return the states of the seen sites."""
         seen = self.seen(states.sites)
         return states.window(seen.start, seen.stop)
+
+
+class PlacedClassifier(Classifier):
+    place: Place
+
+    def seen(self, sites: int) -> range:
+        return self.place.seen(sites)
 
 
 class Window(Settings):

@@ -19,7 +19,7 @@ if not os.access(Path.home(), os.W_OK):
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
+from matplotlib.ticker import LogFormatter, NullFormatter, NullLocator
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7F7F7F")
@@ -54,6 +54,11 @@ class Exhibit:
 
 def chart(name: str, title: str, caption: str, figure: Figure, numbers: pd.DataFrame) -> Exhibit:
     images = {}
+    for axis in (each for axes in figure.axes for each in (axes.xaxis, axes.yaxis)):
+        # A logarithmic axis's own labels are mathtext, which STYLE turns off.
+        if isinstance(axis.get_major_formatter(), LogFormatter):
+            axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
     # Placing everything once spares each format a trial drawing.
     if engine := figure.get_layout_engine():
         engine.execute(figure)
@@ -134,7 +139,7 @@ def series_styles(labels: Sequence[tuple[str, Any]]) -> list[dict[str, Any]]:
 
 def shades(count: int) -> np.ndarray:
     """Return colours for the values of an ordered quantity."""
-    return mpl.colormaps["viridis"](np.linspace(0.85, 0, count))
+    return mpl.colormaps["viridis"](np.linspace(0, 0.85, count)[::-1])
 
 
 def draw_means(axes: Axes, x: Any, table: pd.DataFrame, column: str, **style: Any) -> None:
@@ -159,13 +164,20 @@ def count_axis(axes: Axes, counts: Iterable[float], label: str) -> None:
     axes.set_xlabel(label)
 
 
-def percent_axis(axes: Axes, label: str) -> None:
-    """Show y in percent, and label it on the first panel of each row."""
+def percent(value: float, _place: object) -> str:
+    return f"{100 * value:.3g}%"
+
+
+def label_y(axes: Axes, label: str) -> None:
+    """Label a shared y axis only on the first panel of each row."""
     place = axes.get_subplotspec()
     alone = len(axes.get_shared_y_axes().get_siblings(axes)) == 1
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.3g}%"))
-    axes.yaxis.set_minor_formatter(NullFormatter())
     axes.set_ylabel(label if alone or (place and place.is_first_col()) else "")
+
+
+def percent_axis(axes: Axes, label: str) -> None:
+    label_y(axes, label)
+    axes.yaxis.set_major_formatter(percent)
     axes.grid(axis="y", alpha=0.25, linewidth=0.5)
 
 

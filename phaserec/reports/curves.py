@@ -28,6 +28,9 @@ def styled(results: Results) -> Iterator[tuple[str, list[tuple[Series, dict[str,
 
 def learning_curves(results: Results) -> Iterator[charts.Exhibit]:
     column, name = results.scored
+    if results.rows["samples"].nunique() == 1:
+        yield from _learners_side_by_side(results)
+        return
     shots = charts.some(results.rows["shots"], _MAX_PANELS)
     for ending, group in styled(results):
         figure, grid = charts.panels(len(shots), sharey=True)
@@ -44,6 +47,32 @@ def learning_curves(results: Results) -> Iterator[charts.Exhibit]:
         caption = f"Mean {name} over the repeats, with 95% bootstrap intervals."
         yield charts.chart(
             f"learning-curves{ending}", "Learning curves", caption, figure, pd.concat(tables)
+        )
+
+
+def _learners_side_by_side(results: Results) -> Iterator[charts.Exhibit]:
+    """With a single T there is no curve, so each learner gets a row."""
+    (column, name), shots = results.scored, charts.some(results.rows["shots"], 4)
+    for ending, group in charts.batches(results.series, 40):
+        figure, (axes,) = charts.panels(1, height=0.7 + 0.24 * len(group))
+        figure.set_figwidth(8.4)
+        table = pd.concat([select(results.summary, s).assign(row=n) for n, s in enumerate(group)])
+        for number, count in enumerate(shots):
+            cells, style = table[table["shots"] == count], charts.style_of(number)
+            rows = cells["row"] + 0.15 * (number - (len(shots) - 1) / 2)
+            axes.plot(cells[column], rows, linestyle="", label=charts.shots_text(count), **style)
+            axes.hlines(
+                rows, cells[f"{column}_low"], cells[f"{column}_high"], style["color"], lw=0.8
+            )
+        axes.set_yticks(range(len(group)), [series.label for series in group])
+        axes.set(xlabel=name, ylim=(len(group) - 0.5, -0.5))
+        axes.xaxis.set_major_formatter(charts.percent)
+        axes.grid(alpha=0.25, linewidth=0.5)
+        charts.shared_legend(figure)
+        title = f"Errors at T = {table['samples'].iloc[0]}"
+        caption = f"Mean {name} over the repeats, with 95% bootstrap intervals."
+        yield charts.chart(
+            f"learning-curves{ending}", title, caption, figure, table.drop(columns="row")
         )
 
 
@@ -128,7 +157,6 @@ def equal_copies(results: Results) -> Iterator[charts.Exhibit]:
             charts.draw_means(axes, cells["copies"], cells, column, **style)
             axes.set(xscale="log", xlabel="copies of the test state", title=f"T = {count}")
             charts.percent_axis(axes, name)
-        grid[0].xaxis.set_major_formatter("{x:g}")
         grid[0].set_ylim(bottom=0)
         charts.shared_legend(figure)
         caption = (

@@ -40,12 +40,12 @@ def _draw_line(axes: Axes, series: Series) -> pd.DataFrame:
         curves = [
             (n, 1, f"T = {n}", c) for n, c in zip(counts, charts.shades(len(counts)), strict=True)
         ]
-        axes.set_ylabel(f"chance of “{names[1]}”")
+        charts.label_y(axes, f"chance of “{names[1]}”")
     else:
         curves = [
             (counts[-1], k, name, charts.style_of(k)["color"]) for k, name in enumerate(names)
         ]
-        axes.set_ylabel(f"chance at T = {counts[-1]}")
+        charts.label_y(axes, f"chance at T = {counts[-1]}")
     tables = []
     for samples, outcome, label, colour in curves:
         chances = probabilities[series.fits["samples"] == samples, :, outcome][:, order]
@@ -96,7 +96,8 @@ def _draw_plane(axes: Axes, series: Series) -> pd.DataFrame:
     ):
         points = [trained.parameters[key][trained.labels == label] for key in names]
         axes.plot(*points, linestyle="", markersize=2.5, label=name, **charts.style_of(label))
-    axes.set(xlabel=names[0], ylabel=names[1], title=series.label)
+    axes.set(xlabel=names[0], title=series.label)
+    charts.label_y(axes, names[1])
     columns = {f"p{label}": column for label, column in enumerate(chances.T)}
     return pd.DataFrame({"series": series.label, names[0]: x, names[1]: y, **columns})
 

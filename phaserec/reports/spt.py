@@ -101,8 +101,6 @@ def _outputs(ending: str, lines: list[tuple[_Line, dict[str, Any]]]) -> charts.E
         for edge in first.edges:
             axes.axvline(edge, **charts.GUIDE)
     right.set_yscale("log")
-    right.yaxis.set_major_formatter("{x:g}")
-    right.yaxis.set_minor_formatter("")
     charts.shared_legend(figure)
     caption = (
         "Left: the mean of each test's ±1 output, computed exactly. Right: the copies of an SPT "

@@ -33,6 +33,15 @@ def test_from_states_to_predictions():
     assert "gates" in refusal("verify m.h5", 1)
 
 
+def test_a_line_that_misses_the_first_phase_is_predicted_by_name():
+    cli("generate --model xxz --sites 6 --param delta=-0.5,0,3,4 -o line.h5")
+    cli("train line.h5 --learner fidelity -o line-model.h5")
+    printed = cli("predict line-model.h5 line.h5 -o line.csv").stdout
+    assert "error at S = inf: 0.0000" in printed
+    names = pd.read_csv("line.csv")["predicted_class"].tolist()
+    assert names == ["critical", "critical", "antiferromagnet", "antiferromagnet"]
+
+
 def test_generate_in_parts(empty_cache):
     for part in range(3):
         assert "3 new" in cli(f"generate --sites 5 --param h=0:2:9 --part {part}/3").stdout

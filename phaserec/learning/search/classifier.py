@@ -16,13 +16,13 @@ from phaserec.contraction.compiling import exact_arithmetic
 from phaserec.contraction.encoding import COARSE, FINE, training_blocks
 from phaserec.core.errors import InputError
 from phaserec.core.seeds import generator
-from phaserec.learning.base import Classifier, Learner, Prediction, Record
+from phaserec.learning.base import Learner, Prediction, Record
 from phaserec.learning.losses import LOSSES, LossName, linear
 from phaserec.learning.optimise import minimise
 from phaserec.learning.search.problem import Problem
 from phaserec.learning.search.searching import Searching, circuit_columns
 from phaserec.learning.search.space import Space, layered_space, pooling_space
-from phaserec.learning.windows import Place, Window
+from phaserec.learning.windows import Place, PlacedClassifier, Window
 from phaserec.states.ensemble import Ensemble
 
 MAX_LAYERED_SITES = 16
@@ -124,7 +124,7 @@ def validation_split(train: Ensemble, share: float, seed: int) -> np.ndarray:
 
 
 @dataclass(eq=False)
-class SearchedClassifier(Classifier):
+class SearchedClassifier(PlacedClassifier):
     learner: Search
     place: Place
     classes: int
@@ -141,9 +141,6 @@ class SearchedClassifier(Classifier):
     def qasm(self) -> str:
         """The circuit as OpenQASM 2 statements, on the seen sites."""
         return self.space.qasm(self.design, self.angles)
-
-    def seen(self, sites: int) -> range:
-        return self.place.seen(sites)
 
     def predict(self, states: Ensemble) -> Prediction:
         transfers = self.learner.hardware().transfers(self.space, self.design, self.angles)
