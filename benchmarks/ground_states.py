@@ -74,4 +74,7 @@ def _beside(theirs: np.ndarray, ours: np.ndarray) -> str:
     theirs, ours = theirs[np.isfinite(theirs)], ours[np.isfinite(theirs)]
     part = f" for {len(theirs)} fields" * (len(theirs) < len(FIELDS))
     least = ratio((theirs / ours).min(), 1)
-    return f"{seconds(theirs.sum())}{part}, {ratio(theirs.sum(), ours.sum())} (least {least})"
+    stopped = "over " * bool((theirs == LIMIT).any())
+    return (
+        f"{stopped}{seconds(theirs.sum())}{part}, {ratio(theirs.sum(), ours.sum())} (least {least})"
+    )

@@ -5,7 +5,7 @@ The peer gets the light cone only, at the least bond dimension that keeps probab
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from measuring import gigabytes, isolated, median_seconds, peer, ratio, seconds,
 from phaserec.circuits.gates import pauli_matrix
 from phaserec.states.mps import zero_padded
 
-PEER_STATES = 64
+PEER_STATES, PEER_SEARCHES = 64, 3
 LEARNER = phaserec.Qcnn(loss="squared", spread=0.3)
 # Sites, depth, and the peer's batch, small enough to stay in memory.
 SHAPES = ((16, 4, 16), (128, 3, 16), (32, 5, 4))
@@ -81,8 +81,13 @@ def time_peer(family: str, sites: int, depth: int, batch: int) -> dict[str, Any]
         shape = np.max([tensor.shape for tensor in tensors], axis=0)
         stacks[f"site{site}"] = np.array([zero_padded(tensor, shape) for tensor in tensors])
     job = _save_job(learner, states, **stacks)
-    found = peer("tensorcircuit", "tensorcircuit_step.py", False, 900, batch=batch, **job)
-    return {"bond": bond, **found}
+    # Its path search is random, and its step varies twofold with the path.
+    script = partial(peer, "tensorcircuit", "tensorcircuit_step.py", False, 900, batch=batch, **job)
+    return {"bond": bond, **_fastest(script() for _ in range(PEER_SEARCHES))}
+
+
+def _fastest(tries: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    return min(tries, key=lambda found: found["seconds"])
 
 
 def _save_job(learner: phaserec.Qcnn, states: phaserec.Ensemble, **arrays: Any) -> dict[str, Any]:
@@ -156,6 +161,6 @@ def dense_rows() -> Iterator[dict[str, Any]]:
     vectors = np.array([state.to_dense() for state in states])
     job = _save_job(LEARNER.changed(depth=depth), states, vectors=vectors)
     tries = [peer("pennylane", "pennylane_step.py", False, 900, batch=n, **job) for n in (2, 64)]
-    theirs = min(tries, key=lambda found: found["seconds"])
+    theirs = _fastest(tries)
     ours = time_ours("Ising", sites, depth, PEER_STATES)
     yield _row(f"Ising, {sites}, {depth}", PEER_STATES, ours, theirs)
