@@ -16,10 +16,6 @@ from phaserec.core.cache import cached_bytes
 from phaserec.core.resources import one_blas_thread
 from phaserec.core.seeds import digest
 
-# The time is spent in ready-made matrix products, so XLA's slower code generation gains nothing.
-# Do not switch off its fusion pass to save more: that silently skips transpositions.
-_CPU_OPTIONS = {"xla_cpu_use_fusion_emitters": False, "xla_llvm_disable_expensive_passes": True}
-
 
 @contextmanager
 def exact_arithmetic() -> Iterator[None]:
@@ -52,10 +48,9 @@ class Compiled:
         lowered = jax.jit(self.function).lower(*arguments)
         if jax.default_backend() != "cpu":
             return lowered.compile()
-        options: dict[str, Any] = {
-            **_CPU_OPTIONS,
-            "xla_backend_optimization_level": int(self.optimise),
-        }
+        # XLA's other options come and go between releases, and switching off its fusion pass
+        # silently skips transpositions.
+        options: dict[str, Any] = {"xla_backend_optimization_level": 3 * self.optimise}
         # JAX's own cache is written in place, so a killed job could leave half an entry for good.
         code = cached_bytes(
             "compiled",

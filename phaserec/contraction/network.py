@@ -23,6 +23,7 @@ _WRITE_COST = 32
 # Searching is not worth it beyond this cost: no plan that it could find would be run.
 _HOPELESS = 1e19
 _SMALL_SUM = 2
+_FEW_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,9 @@ def _multiply(first: _Tensor, second: _Tensor, batched: Legs, summed: Legs) -> _
     if batched and math.prod(first.sizes(summed)) <= _SMALL_SUM:
         return _broadcast(first, second, batched + operands[0][1] + operands[1][1], summed)
     (a, a_free), (b, b_free) = sorted(operands, key=lambda pair: pair[0].sizes(pair[1][-1:]))
+    if math.prod(a.sizes(a_free)) < _FEW_ROWS and b.legs[-1:] == summed[-1:]:
+        # XLA would repack the large matrix, at thirty times the cost of the product.
+        (a, a_free), (b, b_free) = (b, b_free), (a, a_free)
     (left, left_axis), (right, right_axis) = (
         a.as_matrices(batched, summed, a_free),
         b.as_matrices(batched, summed, b_free),
