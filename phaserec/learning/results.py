@@ -32,6 +32,10 @@ class Series:
         return series_label(self.learner, self.axes)
 
     @property
+    def untrained(self) -> bool:
+        return self.settings.get("steps") == 0
+
+    @property
     def at_most_samples(self) -> np.ndarray:
         """Which fits have the largest T."""
         return self.fits["samples"] == self.fits["samples"].max()

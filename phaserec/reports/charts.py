@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -90,8 +91,18 @@ def panel_charts(
     for ending, group in batches(items, most):
         figure, grid = panels(len(group), **options)
         numbers = pd.concat([draw(axes, item) for axes, item in zip(grid, group, strict=True)])
+        for axes in grid:
+            axes.set_title(_wrapped(axes.get_title(), 60 if len(grid) < 3 else 28))
         shared_legend(figure)
         yield chart(name + ending, title, caption, figure, numbers)
+
+
+def _wrapped(label: str, width: int) -> str:
+    """
+    >>> _wrapped("qcnn, batch = 2, noise = 0.2", 16).splitlines()
+    ['qcnn, batch = 2,', 'noise = 0.2']
+    """
+    return textwrap.fill(label.replace(" = ", "="), width + 2).replace("=", " = ")
 
 
 def panels(count: int, height: float = 2.7, **sharing: Any) -> tuple[Figure, list[Axes]]:

@@ -129,7 +129,7 @@ def errors_against_noise(results: Results) -> Iterator[charts.Exhibit]:
     """For the studies that vary the noise and not the training's shots or batches."""
     swept = results.swept("embedding.noise", "noise", "readout_error")
     noisy = any(s.settings.get(key) for s in results.series for key in (*swept, "embedding.noise"))
-    untrained = all(s.settings.get("random_circuits") for s in results.series)
+    untrained = all(series.untrained for series in results.series)
     if not swept or not noisy or untrained or results.swept("train_shots", "batch"):
         return
     (error, name), axis = results.scored, swept[0]

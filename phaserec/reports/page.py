@@ -1,6 +1,7 @@
 """The self-contained HTML report."""
 
 import base64
+from collections import defaultdict
 
 import jinja2
 import pandas as pd
@@ -21,17 +22,18 @@ from phaserec.reports import (
 from phaserec.states.ensemble import UNLABELLED, Ensemble
 
 _ABOUT_LEARNERS = (
-    curves.learning_curves,
-    curves.errors_table,
-    predictions.line_predictions,
-    predictions.plane_predictions,
-    transition.transition,
+    # These draw only for a study that is about them, and then come first.
     spt.outputs_and_transitions,
     hardware.utilities,
     hardware.gradient_variance,
     hardware.noisy_kernels,
     hardware.errors_against_noise,
+    curves.learning_curves,
+    curves.errors_table,
     searches.classifiers,
+    predictions.line_predictions,
+    predictions.plane_predictions,
+    transition.transition,
     embeddings.information_plane,
     embeddings.bloch_spheres,
     embeddings.diagnostics_table,
@@ -49,7 +51,7 @@ _ABOUT_CALCULATIONS = (
     calculations.statistical_queries,
     searches.energies,
 )
-_MAX_TABLE_ROWS = 200
+_MAX_TABLE_ROWS, _UNFOLDED_ROWS = 200, 20
 
 
 def render(results: Results) -> tuple[str, list[charts.Exhibit]]:
@@ -64,7 +66,9 @@ def render(results: Results) -> tuple[str, list[charts.Exhibit]]:
         results=results,
         states=_states_table(results),
         learners=_learners_table(results),
+        settings=_settings_table(results),
         exhibits=exhibits,
+        unfolded=_UNFOLDED_ROWS,
         limit=_MAX_TABLE_ROWS,
     )
     return page, exhibits
@@ -89,20 +93,23 @@ def _describe(states: Ensemble) -> tuple[str, str, str]:
     ]
     hamiltonian = f": H = {about['hamiltonian']}" if "hamiltonian" in about else ""
     counts = pd.Series(states.labels).value_counts()
-    classes = [f"{counts.get(label, 0)} {name}" for label, name in enumerate(states.class_names)]
-    classes += [f"{counts[UNLABELLED]} unlabelled"] if UNLABELLED in counts else []
+    classes = [f"{name}: {counts.get(label, 0)}" for label, name in enumerate(states.class_names)]
+    classes += [f"unlabelled: {counts[UNLABELLED]}"] if UNLABELLED in counts else []
     distribution = about.get("distribution", f"the {len(states)} states given")
     return ", ".join(filter(None, system)) + hamiltonian, distribution, ", ".join(classes)
 
 
 def _learners_table(results: Results) -> pd.DataFrame:
+    converged: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for series in results.series:
+        converged[series.learner, series.sees] += series.fits["converged"].tolist()
+    rows = [[*key, f"{sum(fits)} of {len(fits)}"] for key, fits in converged.items()]
+    return pd.DataFrame(rows, columns=["learner", "sees", "fits converged"])
+
+
+def _settings_table(results: Results) -> pd.DataFrame:
     rows = [
-        [
-            series.label,
-            series.sees,
-            ", ".join(f"{name} = {value}" for name, value in series.settings.items()),
-            f"{series.fits['converged'].sum()} of {len(series.fits['converged'])}",
-        ]
+        [series.label, ", ".join(f"{name} = {value}" for name, value in series.settings.items())]
         for series in results.series
     ]
-    return pd.DataFrame(rows, columns=["learner", "sees", "settings", "fits converged"])
+    return pd.DataFrame(rows, columns=["learner", "settings"])

@@ -21,7 +21,7 @@ _PIXELS = 300
 
 def line_predictions(results: Results) -> Iterator[charts.Exhibit]:
     """For one varying parameter: the chance of each outcome along it."""
-    drawable = [series for series in results.series if len(varying(series.tested[0])) == 1]
+    drawable = [s for s in results.series if len(varying(s.tested[0])) == 1 and not s.untrained]
     caption = (
         "The chance of each outcome in a single shot, averaged over the repeats, with 95% "
         "bootstrap bands. Dotted lines mark where the labels change."

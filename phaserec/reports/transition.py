@@ -42,7 +42,7 @@ class _Cut:
 def _cut(series: Series) -> _Cut | None:
     states = series.tested[0]
     # A fixed SPT test does not decide at a chance of one half, and has exhibits of its own.
-    if THRESHOLD in series.fits:
+    if THRESHOLD in series.fits or series.untrained:
         return None
     if series.states.classes != 2 or len(names := varying(states)) != 1:
         return None

@@ -140,6 +140,7 @@ def number_classes(labels: list[str], known: Sequence[str]) -> tuple[list[int], 
     for name in () if known else (name for name, size in sizes.items() if size == 1):
         # With letters before it, a word is another word: "disordered" is no slip for "ordered".
         slips = (w for w in words if len(w) > 2 and re.search(rf"(?<![^\W\d]){re.escape(w)}", name))
-        if meant := next(slips, None):
+        unstopped = name[:-1] if name.endswith(".") and name[:-1] in sizes else None
+        if meant := next(slips, unstopped):
             raise InputError(f"only one row has the label {name!r}; is it meant to be {meant!r}?")
     return classes, names

@@ -380,6 +380,6 @@ def test_the_utilities_figure_takes_the_right_slices(monkeypatch):
     rows = rows.assign(learner="qcnn", samples=1, shots=1, test_error=0.1, R2=1.0)
     rows["R1"] = 1 + 10 / rows["train_shots"] + 8 * rows["noise"]
     series = Series("qcnn", {"train_shots": 10, "noise": 0}, "", {}, STATES, None, {}, {})
-    ((name, table),) = hardware.exhibits(Results("", "", "", rows, [series], pd.DataFrame(), ""))
+    ((name, table),) = hardware.utilities(Results("", "", "", rows, [series], pd.DataFrame(), ""))
     assert name == "utilities"
     assert table["R1"].tolist() == [2, 1, 4, 3, 1, 5, 1.5, 5.5]

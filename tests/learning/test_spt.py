@@ -182,7 +182,7 @@ def test_the_report_finds_both_ends_of_the_phase():
         return Series("exact-qcnn", {"depth": depth}, "", {}, states, None, fits, {})
 
     results = Results("", "", "", pd.DataFrame(), [series(2), series(1)], pd.DataFrame(), "")
-    _, table = spt.exhibits(results)
+    _, table = spt.outputs_and_transitions(results)
     halves = 1 - np.log(3) / np.array([10, 5])
     found = table.numbers[["crosses the threshold", "meets the size below"]].to_numpy().T
     expected = [np.outer(halves, [-1, 1]).ravel(), [-1, 1, np.nan, np.nan]]

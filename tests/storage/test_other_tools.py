@@ -334,6 +334,7 @@ def import_with(table, options=""):
         ("h,label\n1,0.0e+00\n10,-1.0e+00\n2,1.0e+00\n", "", [0, -1, 1], "0 1"),
         ("h,label,class\n1,0,a\n10,-1,\n2,1,b\n", "--classes b,a", [1, -1, 0], "b a"),
         ("state,h,label\n2,2,0\n0,1,1\n1,10,0\n", "", [1, 0, 0], "0 1"),
+        ("state,h,label\n2.0,2,0\n0.0,1,0\n1.0,10,1\n", "", [0, 1, 0], "0 1"),
     ],
 )
 def test_label_tables(table, options, labels, classes):
@@ -352,6 +353,7 @@ def test_label_tables(table, options, labels, classes):
         ("state,label\n1,0\n2,1\n3,1\n", "states count from 0"),
         ("label\n0\n(1)\n1\n", "'(1)' is among numbers"),
         ("label\n-1\n1\n1\n", "--classes=-1,1"),
+        ("label\nferro\nferro.\npara\n", "is it meant to be 'ferro'"),
         ("h,label\n1,0\nlarge,1\n2,1\n", "row 3, column 'h'"),
         ("h,phase\n1,0\n10,1\n2,1\n", "unknown column 'label'"),
     ],

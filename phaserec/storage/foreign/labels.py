@@ -86,7 +86,8 @@ def _rows_of(found: Sequence[Found], sheet: Sheet, key: str | None, folder: Path
             called[name].append(index)
     rows_called = defaultdict(list)
     for row, cell in enumerate(sheet.cells(key)):
-        rows_called[cell.replace("\\", "/").removeprefix("./")].append(row)
+        name = cell.replace("\\", "/").removeprefix("./")
+        rows_called[re.sub(r"[.,]0+$", "", name) if folded(key) == "state" else name].append(row)
     row_of: dict[int, int] = {}
     for name, rows in rows_called.items():
         # Rows about other files are spare; a spare number means that the counting is off.
