@@ -13,7 +13,7 @@ import jaxlib
 from jax.experimental import serialize_executable
 
 from phaserec.core.cache import cached_bytes
-from phaserec.core.resources import one_blas_thread
+from phaserec.core.resources import one_blas_thread, threads_within_allotment
 from phaserec.core.seeds import digest
 
 
@@ -51,12 +51,14 @@ class Compiled:
         # XLA's other options come and go between releases, and switching off its fusion pass
         # silently skips transpositions.
         options: dict[str, Any] = {"xla_backend_optimization_level": 3 * self.optimise}
+
+        def compiled_code() -> bytes:
+            with threads_within_allotment():
+                return serialize_executable.serialize(lowered.compile(options))[0]
+
         # JAX's own cache is written in place, so a killed job could leave half an entry for good.
-        code = cached_bytes(
-            "compiled",
-            digest(lowered.as_text(), options, jaxlib.__version__, _processor()),
-            lambda: serialize_executable.serialize(lowered.compile(options))[0],
-        )
+        key = digest(lowered.as_text(), options, jaxlib.__version__, _processor())
+        code = cached_bytes("compiled", key, compiled_code)
         return serialize_executable.deserialize_and_load(
             code, lowered.in_tree, lowered.out_tree, execution_devices=jax.devices()[:1]
         )

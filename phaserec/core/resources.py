@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import math
 import os
 import resource
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import psutil
@@ -26,14 +28,40 @@ ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+_pinning = threading.Lock()
 
 
 def allowed_cpus() -> int:
     """Return the CPUs allowed by affinity, the container and the SLURM allocation."""
     import loky
 
-    allotted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
-    return int(min(loky.cpu_count(), int(allotted)) if allotted else loky.cpu_count())
+    return int(min(loky.cpu_count(), _allotted_cpus() or math.inf))
+
+
+def _allotted_cpus() -> int:
+    return int(os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE") or 0)
+
+
+@contextlib.contextmanager
+def threads_within_allotment() -> Iterator[None]:
+    """Pin the process for this block, for a thread pool that is sized only by the affinity."""
+    if not (count := _allotted_cpus()):
+        yield
+        return
+    with _pinning:
+        cpus = sorted(os.sched_getaffinity(0))
+        # Where SLURM pins nothing, the jobs of a node must not all choose the same CPUs.
+        _pin({cpus[(os.getpid() + n) % len(cpus)] for n in range(count)})
+        try:
+            yield
+        finally:
+            _pin(cpus)
+
+
+def _pin(cpus: Iterable[int]) -> None:
+    for thread in psutil.Process().threads():
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(thread.id, cpus)
 
 
 def allowed_memory() -> int:
