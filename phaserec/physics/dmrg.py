@@ -96,7 +96,7 @@ class _Candidate:
     spatial: tuple[tuple[Operation, int], ...] = ()  # with its sign under each
     doubt: float = math.inf
     settled: bool = False
-    mixed: bool = False  # whether the last sweep was
+    mixed: bool = False  # whether the last sweep used the mixer
     twins: tuple[Mps, ...] = ()  # level states of later sectors, which are not refined
 
     def relaxed(self, cutoff: float, loosely: bool = False, alone: bool = False) -> "_Candidate":

@@ -252,3 +252,12 @@ def test_regions_label_a_custom_model(tmp_path):
 def test_bad_terms(term, cause, tmp_path):
     line = f'generate --model custom --sites 4 --term "{term}" -o {tmp_path}/a.h5'
     assert cause in refusal(line, 2)
+
+
+@pytest.mark.parametrize("sites", [12, 17, 22, 27])
+@pytest.mark.parametrize("h", [0.3, 0.7, 1.1])
+def test_dmrg_finds_the_lower_parity_where_the_splitting_is_tiny_and_changes_sign(sites, h):
+    model = make_model("custom", ["-XX", "-0.4 YY", "-h Z"])
+    exact, found = (Chain(model, sites, method=way).solve({"h": h}) for way in ("auto", "dmrg"))
+    assert found.sector == exact.sector
+    assert found.energy == pytest.approx(exact.energy, abs=1e-8)
