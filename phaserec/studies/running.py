@@ -23,7 +23,7 @@ from phaserec.studies.tasks import Job, run_job
 if TYPE_CHECKING:
     from phaserec.learning.results import Results
 
-WORKER_BYTES = 800e6
+WORKER_BYTES = 1e9
 
 
 def run(study: StudyLike, out: PathLike | None = None, workers: int | None = None) -> "Results":
