@@ -147,9 +147,10 @@ def test_states_that_are_not_trained_on_cannot_sway_the_choice(taught):
     chosen = np.r_[:20, 100:120]
     vectors = dense.random_vectors(200, 3, seed=2, complex_=False)
     vectors[chosen] = taught.pool.array[chosen]
-    others = phaserec.Ensemble.from_arrays(vectors, taught.labels)
+    # Both are normalised afresh, so that the training states have the same last bits.
+    both = [phaserec.Ensemble.from_arrays(v, taught.labels) for v in (taught.pool.array, vectors)]
     learner = Search(couplings=TRIANGLE, **NOISE, **QUICK)
-    first, second = (learner.fit(states.view(chosen), 0) for states in (taught, others))
+    first, second = (learner.fit(states.view(chosen), 0) for states in both)
     assert first.qasm == second.qasm
 
 

@@ -133,11 +133,14 @@ def test_a_failed_sbatch_and_a_failed_job():
 @needs_slurm
 def test_fifty_kills():
     study = own_study('kind = "own_learners:Magnetisation"\npause = 0.04', repeats=120)
-    moments, kills, sent = random.Random(0), 0, None
+    moments, kills, sent, folders, failures = random.Random(0), 0, None, ["run0"], 0
     while kills < 50:
         if sent is None or not live(jobs_of(sent)):
-            sent = phaserec.submit(study, f"run{kills // 25}", jobs=4)
-            assert sent.tasks, "the study finished before it could be killed"
+            before = sent and phaserec.status(folders[-1])
+            failures += before.failed if before else 0
+            if before and before.complete:  # how soon that is depends on the machine
+                folders.append(f"run{len(folders)}")
+            sent = phaserec.submit(study, folders[-1], jobs=4)
             subprocess.run(["scancel", *sent.job_ids["report"]], check=True)
             deadlines = {}
         # Each job dies at its own moment, counted from when it begins work.
@@ -151,9 +154,9 @@ def test_fifty_kills():
                 subprocess.run(["scancel", "--quiet", "--full", "--signal=KILL", job])
         time.sleep(0.1)
     finish(sent)
-    assert phaserec.status("run1").failed
+    assert failures
     expected = local_rows(study)
-    for folder in ("run0", "run1"):
+    for folder in folders:
         assert completed_rows(study, folder) == expected
         assert_readable_and_done_once(folder)
 
