@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import phaserec
-from measuring import seconds, timed
+from measuring import ratio, seconds, timed
 from phaserec.core.quimb import import_quimb_tensor
 from phaserec.core.resources import one_blas_thread
 
@@ -32,6 +32,6 @@ def rows() -> Iterator[dict[str, Any]]:
         "work": f"{STATES} open states, L = 100",
         "phaserec": seconds(ours),
         "quimb": seconds(scaled),
-        "ratio": f"{scaled / ours:.0f}×",
+        "ratio": ratio(scaled, ours),
         "apart": f"{np.abs(gram[*pairs.T] - values).max():.0e}",
     }

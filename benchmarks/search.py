@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from measuring import median_seconds, peer, seconds, timed
+from measuring import median_seconds, peer, ratio, seconds, timed
 from phaserec.contraction.compiling import exact_arithmetic
 from phaserec.learning.search.classifier import Search, validation_split
 from phaserec.learning.search.energy import EnergySearch
@@ -55,7 +55,7 @@ def rows() -> Iterator[dict[str, Any]]:
             "compiled": seconds(warm),
             "one training": seconds(training),
             "trainings (3 W = 15)": f"{warm / training:.1f}",
-            "peer, scaled": f"{seconds(scaled[best])} ({best}), {scaled[best] / cold:.0f}×",
+            "peer, scaled": f"{seconds(scaled[best])} ({best}), {ratio(scaled[best], cold)}",
         }
 
 
